@@ -1,0 +1,46 @@
+# Each folder's rules.mk says how to build it. All output goes under build/.
+VERSION := 0.1.0
+ARCH ?= arm64
+BUILD := build
+TARGET := $(BUILD)/$(ARCH)
+
+ifeq ($(wildcard arch/$(ARCH)/rules.mk),)
+$(error ARCH=$(ARCH) is not supported; there is: $(notdir $(wildcard arch/*)))
+endif
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' $(1) $(2))
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wmissing-prototypes -Werror
+BASE_CFLAGS := -std=gnu11 -O2 -g -I. -DPMUV_VERSION='"$(VERSION)"' $(WARNINGS)
+HOSTED_CFLAGS := $(BASE_CFLAGS) -D_GNU_SOURCE
+
+# $(call objects,FLAVOUR,SOURCES) names what $(call flavour,FLAVOUR,COMMAND,PREREQUISITES) builds.
+objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
+define flavour
+$(foreach suffix,c S,
+$(BUILD)/$(1)/%.o: %.$(suffix) Makefile | $(3)
+	$$(call say,CC,$$@)
+	$(Q)mkdir -p $$(@D) && $(2) -MMD -MP -c -o $$@ $$<
+)
+endef
+
+.PHONY: all clean help
+all: ## build the hypervisor, the guest agent and pmuvctl
+
+include qemu-scripts/setup.mk
+include arch/$(ARCH)/rules.mk hv/rules.mk guest-agent/rules.mk ctl/rules.mk
+include qemu-scripts/rules.mk tests/rules.mk
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/debian/*' -not -path '*/kmod*' 2>/dev/null)
+
+clean: ## remove all that was built or downloaded
+	rm -rf $(BUILD)
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile */*.mk | expand -t 14

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The contract between a guest and the hypervisor; docs/hypercalls.md describes each call.
+ * All is little-endian, addresses are guest-physical, and reserved fields must be zero.
+ */
+#ifndef PMUV_ABI_GUEST_H
+#define PMUV_ABI_GUEST_H
+
+#include <linux/types.h>
+
+#define PMUV_ABI_VERSION 1
+
+/* 5d0c7a3e-91b4-4f62-8ac7-706d75766973, as the four words of an SMCCC UID. */
+#define PMUV_UID_0 0x3e7a0c5dU
+#define PMUV_UID_1 0x624fb491U
+#define PMUV_UID_2 0x6d70c78aU
+#define PMUV_UID_3 0x73697675U
+
+/* On arm64, call N is the SMCCC function PMUV_SMCCC_BASE + N. */
+#define PMUV_SMCCC_BASE 0xc6000100U
+
+enum pmuv_call {
+	PMUV_CALL_TAG_SWITCH = 0,    /* key */
+	PMUV_CALL_TAG_MOVE = 1,	     /* key */
+	PMUV_CALL_VERSION = 2,	     /* no arguments */
+	PMUV_CALL_INFO = 3,	     /* struct pmuv_info, its size */
+	PMUV_CALL_TAG_ANNOUNCE = 4,  /* struct pmuv_announce */
+	PMUV_CALL_TAG_REMOVE = 5,    /* key */
+	PMUV_CALL_TAG_MARK = 6,	     /* no arguments */
+	PMUV_CALL_TAG_SWEEP = 7,     /* no arguments */
+	PMUV_CALL_GROUP_OPEN = 8,    /* struct pmuv_open */
+	PMUV_CALL_GROUP_CONTROL = 9, /* enum pmuv_control, array of handles, its length */
+	PMUV_CALL_READ = 10,	     /* struct pmuv_read */
+	PMUV_CALL_VCPU_GRANT = 11,   /* no arguments */
+	PMUV_CALL_COUNT
+};
+
+/* What a call that does not exist returns. Other errors are Linux's errno values, negated. */
+#define PMUV_NO_SUCH_CALL (-1)
+
+#define PMUV_FEATURE_TAGS	  (1U << 0)
+#define PMUV_FEATURE_GROUPS	  (1U << 1)
+#define PMUV_FEATURE_VCPU_HOTPLUG (1U << 2)
+
+#define PMUV_MAX_VCPUS	      64
+#define PMUV_MAX_GROUP_EVENTS 16
+#define PMUV_MAX_METER_EVENTS 16 /* the software events included */
+#define PMUV_MAX_TAG_NAME     4095
+#define PMUV_MAX_BATCH	      128 /* handles or items in one call */
+#define PMUV_NAME_SIZE	      32  /* of a tenant or a metered event, with its NUL */
+
+/* The key of the tag above all others. As a group's scope, it means the whole tenant. */
+#define PMUV_UNTAGGED 0
+
+/* Hardware, cache and raw events have the numbers and configs of perf_event_open(2). */
+enum pmuv_event_type {
+	PMUV_TYPE_HARDWARE = 0,
+	PMUV_TYPE_SOFTWARE = 1, /* config is an enum pmuv_software_event */
+	PMUV_TYPE_CACHE = 3,
+	PMUV_TYPE_RAW = 4,
+};
+
+enum pmuv_software_event {
+	PMUV_CPU_CLOCK = 0,
+	PMUV_CGROUP_SWITCHES = 1,
+	PMUV_STEAL_CLOCK = 2,
+	PMUV_HYPERVISOR_CLOCK = 3,
+	PMUV_SOFTWARE_EVENTS
+};
+
+#define PMUV_EXCLUDE_USER   (1U << 0)
+#define PMUV_EXCLUDE_KERNEL (1U << 1)
+
+struct pmuv_event {
+	__u32 type;
+	__u32 exclude;
+	__u64 config;
+};
+
+struct pmuv_info {
+	__u32 version;
+	__u32 features;
+	__u32 boot; /* 1 at the tenant's first */
+	__u32 max_vcpus;
+	__u32 reserved;
+	__u32 counters; /* in the PMU */
+	__u32 meter_counters;
+	__u32 slice_ns; /* mean time between rotations */
+	__u32 tags;	/* removed ones that are still kept included */
+	__u32 max_tags;
+	__u32 groups;
+	__u32 max_groups;
+	__u64 refused_tags; /* cgroups charged to an ancestor for want of a tag */
+	__u64 folded_tags;  /* removed tags whose uncollected counts went to their parent */
+	__u64 tag_calls;    /* switches and moves that all vCPUs have reported */
+	__u32 meter_events;
+	__u32 meter_unsupported; /* bit N: the PMU lacks meter[N] */
+	char tenant[PMUV_NAME_SIZE];
+	char meter[PMUV_MAX_METER_EVENTS][PMUV_NAME_SIZE];
+};
+
+struct pmuv_announce {
+	__u64 key;
+	__u64 parent; /* PMUV_UNTAGGED for the root cgroup, whose name is empty */
+	__u64 name;   /* address of the last part of the path, with no NUL */
+	__u32 name_length;
+	__u32 reserved;
+};
+
+#define PMUV_OPEN_PINNED   (1U << 0)
+#define PMUV_OPEN_DISABLED (1U << 1)
+
+#define PMUV_ALL_VCPUS 0
+
+struct pmuv_open {
+	__u64 tag;
+	__u64 vcpus; /* a bit for each, or PMUV_ALL_VCPUS */
+	__u32 flags;
+	__u32 event_count;
+	__u64 reserved;
+	struct pmuv_event events[PMUV_MAX_GROUP_EVENTS];
+	/* Results. The two counter figures are set with E2BIG too. */
+	__u64 handle;
+	__u32 unsupported; /* bit N: the PMU lacks events[N] */
+	__u16 counters_needed;
+	__u16 counters_free;
+};
+
+enum pmuv_control {
+	PMUV_ENABLE = 0,
+	PMUV_DISABLE = 1,
+	PMUV_RESET = 2,
+	PMUV_CLOSE = 3,
+};
+
+enum pmuv_item_type {
+	PMUV_ITEM_GROUP = 0, /* id is a handle */
+	PMUV_ITEM_TAG = 1,   /* id is a key; gives the meter's own counts of that tag */
+};
+
+struct pmuv_item {
+	__u64 id;
+	__u32 type;
+	__u32 reserved;
+};
+
+#define PMUV_READ_CONTINUE (1U << 0) /* a later call of a batch: interrupt no other CPU */
+
+struct pmuv_read {
+	__u64 items;	/* address of the array of struct pmuv_item */
+	__u64 readings; /* address for one struct pmuv_reading per item, back to back */
+	__u32 item_count;
+	__u32 readings_size;
+	__u32 flags;
+	__u32 reserved;
+	__u64 vcpus; /* that later calls of this batch will read, beyond this call's own */
+};
+
+struct pmuv_value {
+	__u64 count;	/* what the counter saw */
+	__u64 estimate; /* for all of time_enabled; never falls, except at a reset */
+	__u64 error;	/* 95% bound on the estimate */
+};
+
+struct pmuv_reading {
+	__u64 time_enabled;
+	__u64 time_running;
+	__u32 event_count;
+	__u32 unsupported;
+	struct pmuv_value values[];
+};
+
+#define PMUV_READING_SIZE(events) \
+	(sizeof(struct pmuv_reading) + (events) * sizeof(struct pmuv_value))
+
+_Static_assert(sizeof(struct pmuv_event) == 16, "guest ABI");
+_Static_assert(sizeof(struct pmuv_info) == 624, "guest ABI");
+_Static_assert(sizeof(struct pmuv_announce) == 32, "guest ABI");
+_Static_assert(sizeof(struct pmuv_open) == 304, "guest ABI");
+_Static_assert(sizeof(struct pmuv_item) == 16, "guest ABI");
+_Static_assert(sizeof(struct pmuv_read) == 40, "guest ABI");
+_Static_assert(PMUV_READING_SIZE(1) == 48, "guest ABI");
+
+#endif

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+#include "arch/arm64/context.h"
+
+#include "arch/arm64/cpu.h"
+#include "arch/arm64/guest.h"
+#include "hv/arch.h"
+#include "hv/hypercall.h"
+
+#define SCTLR_EL1_RES1 0x30d00800UL
+#define MPIDR_RES1     BIT(31)
+
+_Static_assert(offsetof(struct registers, pc) == REGISTERS_PC, "entry.S");
+_Static_assert(offsetof(struct arm_vcpu, vcpu) == REGISTERS_VCPU, "entry.S");
+_Static_assert(ENTRY_FAST_BASE == PMUV_SMCCC_BASE && ENTRY_FAST_CALLS == HYPERCALL_FAST_CALLS,
+	       "entry.S");
+
+#define CONTEXT_LOAD(name) sysreg_write(name, context->name);
+#define CONTEXT_SAVE(name) context->name = sysreg_read(name);
+
+void arch_vcpu_reset(struct vcpu *vcpu)
+{
+	struct arm_vcpu *guest = guest_vcpu(vcpu);
+
+	guest->registers = (struct registers){
+		.x[0] = vcpu->entry_argument,
+		.pc = vcpu->entry,
+		.pstate = PSTATE_EL1H | PSTATE_DAIF,
+	};
+	guest->context = (struct context){ .sctlr_el1 = SCTLR_EL1_RES1 };
+	vgic_reset_cpu_interface(vcpu);
+}
+
+void arch_vcpu_load(struct vcpu *vcpu)
+{
+	const struct arm_tenant *tenant = guest_tenant(vcpu->tenant);
+	const struct context *context = &guest_vcpu(vcpu)->context;
+	struct vcpu **last = &cpu_this()->last_vcpu[vcpu->tenant->index];
+
+	sysreg_write(vttbr_el2, tenant->vttbr);
+	sysreg_write(vmpidr_el2, MPIDR_RES1 | guest_affinity(vcpu->index));
+	sysreg_write(cntvoff_el2, tenant->boot_ticks);
+	CONTEXT_REGISTERS(CONTEXT_LOAD)
+	if (ID_HAS(id_aa64pfr0_el1, ID_PFR0_RAS))
+		sysreg_write(vdisr_el2, context->deferred_error);
+	entry_load_fp(&context->fp);
+	vgic_load(vcpu);
+	isb();
+
+	/* Two vCPUs share a VMID, but each may take its TLB and instruction cache for its own. */
+	if (*last != vcpu) {
+		*last = vcpu;
+		asm volatile("tlbi vmalle1; ic iallu");
+		dsb(nsh);
+	}
+}
+
+void arch_vcpu_put(struct vcpu *vcpu)
+{
+	struct context *context = &guest_vcpu(vcpu)->context;
+
+	CONTEXT_REGISTERS(CONTEXT_SAVE)
+	if (ID_HAS(id_aa64pfr0_el1, ID_PFR0_RAS))
+		context->deferred_error = sysreg_read(vdisr_el2);
+	entry_save_fp(&context->fp);
+	sysreg_write(cntv_ctl_el0, 0);
+	isb();
+	vgic_put(vcpu);
+
+	/* Its TLB upkeep must be complete before it goes on elsewhere. */
+	dsb(ish);
+}
+
+void arch_vcpu_enter(struct vcpu *vcpu)
+{
+	struct arm_vcpu *guest = guest_vcpu(vcpu);
+
+	vgic_enter(vcpu);
+	guest->exit_reason = entry_guest(&guest->registers);
+	vgic_exit(vcpu);
+}
+
+void arch_vcpu_set_result(struct vcpu *vcpu, long result)
+{
+	guest_vcpu(vcpu)->registers.x[0] = (uint64_t)result;
+}

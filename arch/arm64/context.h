@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The state of a vCPU that stays in the CPU through exits, and moves only with the vCPU. */
+#ifndef ARM64_CONTEXT_H
+#define ARM64_CONTEXT_H
+
+#include "arch/arm64/entry.h"
+
+/* clang-format off */
+#define CONTEXT_REGISTERS(apply)							\
+	apply(sctlr_el1) apply(cpacr_el1) apply(ttbr0_el1) apply(ttbr1_el1)		\
+	apply(tcr_el1) apply(mair_el1) apply(amair_el1) apply(vbar_el1)			\
+	apply(contextidr_el1) apply(esr_el1) apply(far_el1) apply(par_el1)		\
+	apply(afsr0_el1) apply(afsr1_el1) apply(elr_el1) apply(spsr_el1)		\
+	apply(sp_el0) apply(sp_el1) apply(tpidr_el0) apply(tpidrro_el0)			\
+	apply(tpidr_el1) apply(csselr_el1) apply(mdscr_el1) apply(cntkctl_el1)		\
+	apply(cntv_cval_el0) apply(cntv_ctl_el0)
+/* clang-format on */
+
+#define CONTEXT_DECLARE(name) uint64_t name;
+
+struct context {
+	struct fp_registers fp;
+	uint64_t deferred_error; /* DISR_EL1, where the CPU has it */
+	CONTEXT_REGISTERS(CONTEXT_DECLARE)
+};
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine that a guest sees, and the state behind it. */
+#ifndef ARM64_GUEST_H
+#define ARM64_GUEST_H
+
+#include "arch/arm64/context.h"
+#include "arch/arm64/entry.h"
+#include "arch/arm64/vgic.h"
+#include "arch/arm64/vuart.h"
+#include "hv/tenant.h"
+#include "hv/vcpu.h"
+
+#define GUEST_DISTRIBUTOR    0x08000000UL
+#define GUEST_REDISTRIBUTORS 0x080a0000UL
+#define GUEST_UART	     0x09000000UL
+#define GUEST_MEMORY	     0x40000000UL
+
+#define GUEST_TIMER_INTERRUPT 27
+#define GUEST_UART_INTERRUPT  33
+#define GUEST_AGENT_INTERRUPT 34
+
+struct arm_tenant {
+	uint64_t vttbr;
+	uint64_t boot_ticks; /* the guest's counter starts from 0 */
+	uint64_t devicetree_offset;
+	struct vgic vgic;
+	struct vuart vuart;
+	struct tenant tenant;
+};
+
+struct arm_vcpu {
+	struct registers registers;
+	uint64_t exit_reason;
+	struct vcpu vcpu;
+	struct context context;
+	struct vgic_cpu vgic;
+};
+
+/* A load or a store that a device must answer. */
+struct guest_access {
+	uint64_t offset;
+	uint64_t value;
+	unsigned int size;
+	bool write;
+};
+
+static inline struct arm_tenant *guest_tenant(const struct tenant *tenant)
+{
+	return container_of(tenant, struct arm_tenant, tenant);
+}
+
+static inline struct arm_vcpu *guest_vcpu(const struct vcpu *vcpu)
+{
+	return container_of(vcpu, struct arm_vcpu, vcpu);
+}
+
+/* An SGI can name only 16 CPUs of a cluster. */
+static inline uint32_t guest_affinity(unsigned int index)
+{
+	return index / 16 << 8 | index % 16;
+}
+
+/* NULL if the tenant has no vCPU with this affinity. */
+struct vcpu *guest_find_vcpu(const struct tenant *tenant, uint64_t affinity);
+
+#endif

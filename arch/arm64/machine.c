@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "arch/arm64/machine.h"
+
+#include <errno.h>
+
+#include "arch/arm64/cpu.h"
+#include "arch/arm64/gic.h"
+#include "arch/arm64/mmu.h"
+#include "arch/arm64/sysreg.h"
+#include "arch/arm64/timer.h"
+#include "hv/acpi.h"
+#include "hv/arch.h"
+#include "hv/firmware.h"
+#include "hv/host.h"
+#include "hv/log.h"
+
+/* Offsets in ACPI 6.5's tables, and in Microsoft's SPCR. */
+#define FADT_ARM_BOOT_FLAGS 129
+#define MADT_ENTRIES	    44
+#define GICC_FLAGS	    12
+#define GICC_MAINTENANCE    56
+#define GICC_REDISTRIBUTOR  60
+#define GICC_MPIDR	    68
+#define GICD_ADDRESS	    8
+#define GICR_ADDRESS	    4
+#define GICR_LENGTH	    12
+#define GTDT_VIRTUAL_TIMER  64
+#define GTDT_EL2_TIMER	    72
+#define SPCR_INTERFACE	    36
+#define SPCR_ADDRESS	    44
+#define SPCR_INTERRUPT	    54
+
+enum {
+	MADT_GICC = 0xb,
+	MADT_GICD = 0xc,
+	MADT_GICR = 0xe
+};
+enum {
+	SPCR_PL011 = 0x3,
+	SPCR_SBSA_32BIT = 0xd,
+	SPCR_SBSA = 0xe
+};
+
+#define GICC_ENABLED	 BIT(0)
+#define FADT_PSCI_BY_SMC 1
+#define PARANGE_40_BITS	 2
+
+struct machine machine;
+
+static struct acpi_span machine_table(const char *signature)
+{
+	return acpi_find_table(firmware_acpi_root(), signature);
+}
+
+/* The next entry of @type in the MADT, from @offset on. */
+static struct acpi_span machine_next(struct acpi_span madt, size_t *offset, unsigned int type)
+{
+	struct acpi_span entry;
+
+	do {
+		entry = acpi_next_entry(madt, offset);
+	} while (entry.size && entry.bytes[0] != type);
+	return entry;
+}
+
+static uintptr_t machine_find_redistributor(struct acpi_span madt, struct acpi_span gicc)
+{
+	uintptr_t found = acpi_field(gicc, GICC_REDISTRIBUTOR, 8);
+	size_t offset = MADT_ENTRIES;
+	struct acpi_span range;
+
+	while (!found && (range = machine_next(madt, &offset, MADT_GICR)).size)
+		found = gic_find_redistributor(acpi_field(range, GICR_ADDRESS, 8),
+					       acpi_field(range, GICR_LENGTH, 4),
+					       acpi_field(gicc, GICC_MPIDR, 8));
+	return found;
+}
+
+/* Adds either the CPU that is running, or the others. */
+static int machine_add_cpus(struct acpi_span madt, bool running)
+{
+	uint64_t own_mpidr = sysreg_read(mpidr_el1) & MPIDR_AFFINITY;
+	size_t offset = MADT_ENTRIES;
+	struct acpi_span gicc;
+
+	while ((gicc = machine_next(madt, &offset, MADT_GICC)).size) {
+		uint64_t mpidr = acpi_field(gicc, GICC_MPIDR, 8);
+		uintptr_t redistributor;
+
+		if (!(acpi_field(gicc, GICC_FLAGS, 4) & GICC_ENABLED) ||
+		    (mpidr == own_mpidr) != running)
+			continue;
+		if (host.pcpu_count == PMUV_MAX_PCPUS) {
+			log_line("warning: only the first %d CPUs are used", PMUV_MAX_PCPUS);
+			break;
+		}
+		redistributor = machine_find_redistributor(madt, gicc);
+		if (!redistributor)
+			return log_error("ACPI gives no GICv3 redistributor for CPU 0x%lx", mpidr);
+		machine.maintenance_interrupt = (unsigned int)acpi_field(gicc, GICC_MAINTENANCE, 4);
+		if (mmu_map_device(redistributor, GIC_REDISTRIBUTOR_SIZE) ||
+		    cpu_create(mpidr, redistributor))
+			return -ENOMEM;
+	}
+	return host.pcpu_count ? 0 : log_error("ACPI does not list the CPU that is running");
+}
+
+static int machine_find_uart(void)
+{
+	struct acpi_span spcr = machine_table("SPCR");
+	uint64_t interface = acpi_field(spcr, SPCR_INTERFACE, 1);
+
+	if (interface != SPCR_PL011 && interface != SPCR_SBSA_32BIT && interface != SPCR_SBSA) {
+		log_line(
+			"warning: ACPI names no PL011 console, so the log ends when tenants start");
+		return 0;
+	}
+	machine.uart = acpi_field(spcr, SPCR_ADDRESS, 8);
+	machine.uart_interrupt = (unsigned int)acpi_field(spcr, SPCR_INTERRUPT, 4);
+	return mmu_map_device(machine.uart, PAGE_SIZE);
+}
+
+static int machine_check_cpu(void)
+{
+	uint32_t level = sysreg_field(sysreg_read(currentel), 2, 2);
+
+	if (level != 2)
+		return log_error(
+			"started at EL%u, but a hypervisor needs EL2: turn virtualization on in the firmware (QEMU: -M virt,virtualization=on)",
+			level);
+	if (!ID_HAS(id_aa64pfr0_el1, ID_PFR0_GIC))
+		return log_error("this machine has no GICv3 (QEMU: -M virt,gic-version=3)");
+	if (ID_HAS(id_aa64mmfr0_el1, ID_MMFR0_PARANGE) < PARANGE_40_BITS)
+		return log_error("this CPU has fewer than 40 physical address bits");
+	return 0;
+}
+
+int arch_probe(void)
+{
+	struct acpi_span madt = machine_table("APIC"), gtdt = machine_table("GTDT");
+	size_t offset = MADT_ENTRIES;
+
+	if (machine_check_cpu())
+		return -ENODEV;
+	if (!madt.size || !gtdt.size)
+		return log_error("the firmware gives no ACPI tables (QEMU: leave out acpi=off)");
+	if ((acpi_field(machine_table("FACP"), FADT_ARM_BOOT_FLAGS, 2) & 3) != FADT_PSCI_BY_SMC)
+		return log_error("the firmware offers no PSCI by SMC");
+	machine.distributor = acpi_field(machine_next(madt, &offset, MADT_GICD), GICD_ADDRESS, 8);
+	if (!machine.distributor)
+		return log_error("ACPI gives no GIC distributor");
+	machine.virtual_timer_interrupt = (unsigned int)acpi_field(gtdt, GTDT_VIRTUAL_TIMER, 4);
+	machine.hypervisor_timer_interrupt = (unsigned int)acpi_field(gtdt, GTDT_EL2_TIMER, 4);
+
+	timer_init();
+	if (mmu_init() || mmu_map_device(machine.distributor, GIC_DISTRIBUTOR_SIZE) ||
+	    machine_find_uart() || machine_add_cpus(madt, true) || machine_add_cpus(madt, false))
+		return -ENODEV;
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The physical machine, as ACPI describes it. */
+#ifndef ARM64_MACHINE_H
+#define ARM64_MACHINE_H
+
+#include <stdint.h>
+
+struct machine {
+	uintptr_t distributor;
+	uintptr_t uart; /* 0 if the firmware names no PL011 */
+	unsigned int uart_interrupt;
+	unsigned int maintenance_interrupt;
+	unsigned int hypervisor_timer_interrupt;
+	unsigned int virtual_timer_interrupt;
+};
+
+extern struct machine machine;
+
+#endif

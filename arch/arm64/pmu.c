@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/* core/'s counter 0 is the cycle counter, and its counter N is event counter N - 1. */
+#include "arch/arm64/pmu.h"
+
+#include "abi/event.h"
+#include "arch/arm64/sysreg.h"
+#include "hv/arch.h"
+
+#define PMCR_ENABLE	 BIT(0)
+#define PMCR_LONG_CYCLES BIT(6)
+#define MDCR_TRAP_PMU	 (BIT(5) | BIT(6))
+#define PMUVER_PRIVATE	 0xf
+#define CYCLE_COUNTER	 31
+
+/* An event type. With NSH clear, EL2 is never counted, so counters run on through an exit. */
+#define TYPE_NOT_KERNEL BIT(31)
+#define TYPE_NOT_USER	BIT(30)
+#define TYPE_NOT_EL3	BIT(26) /* but with TYPE_NOT_KERNEL, it counts EL3 */
+#define CONFIG_IN_USE	BIT(63) /* ours, as event 0 exists */
+
+/* Arm ARM, D12.3 */
+enum {
+	EVENT_L1I_REFILL = 0x01,
+	EVENT_L1I_TLB_REFILL = 0x02,
+	EVENT_L1D_REFILL = 0x03,
+	EVENT_L1D = 0x04,
+	EVENT_L1D_TLB_REFILL = 0x05,
+	EVENT_INSTRUCTIONS = 0x08,
+	EVENT_BRANCH_MISPREDICTED = 0x10,
+	EVENT_CYCLES = 0x11,
+	EVENT_BRANCH_PREDICTABLE = 0x12,
+	EVENT_L1I = 0x14,
+	EVENT_BUS_CYCLES = 0x1d,
+	EVENT_CHAIN = 0x1e,
+	EVENT_BRANCHES = 0x21,
+	EVENT_STALL_FRONTEND = 0x23,
+	EVENT_STALL_BACKEND = 0x24,
+	EVENT_L1D_TLB = 0x25,
+	EVENT_L1I_TLB = 0x26,
+	EVENT_LL_READ = 0x36,
+	EVENT_LL_READ_MISS = 0x37,
+	EVENT_EXTENDED = 0x4000,
+};
+
+static const struct {
+	uint32_t type;
+	uint32_t config;
+	uint16_t number;
+} pmu_generic_events[] = {
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, EVENT_CYCLES },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, EVENT_INSTRUCTIONS },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, EVENT_L1D },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, EVENT_L1D_REFILL },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, EVENT_BRANCHES },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, EVENT_BRANCH_MISPREDICTED },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, EVENT_BUS_CYCLES },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, EVENT_STALL_FRONTEND },
+	{ PMUV_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, EVENT_STALL_BACKEND },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(L1D, READ, ACCESS), EVENT_L1D },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(L1D, READ, MISS), EVENT_L1D_REFILL },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(L1I, READ, ACCESS), EVENT_L1I },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(L1I, READ, MISS), EVENT_L1I_REFILL },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(LL, READ, ACCESS), EVENT_LL_READ },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(LL, READ, MISS), EVENT_LL_READ_MISS },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(DTLB, READ, ACCESS), EVENT_L1D_TLB },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(DTLB, READ, MISS), EVENT_L1D_TLB_REFILL },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(ITLB, READ, ACCESS), EVENT_L1I_TLB },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(ITLB, READ, MISS), EVENT_L1I_TLB_REFILL },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(BPU, READ, ACCESS), EVENT_BRANCH_PREDICTABLE },
+	{ PMUV_TYPE_CACHE, EVENT_CACHE(BPU, READ, MISS), EVENT_BRANCH_MISPREDICTED },
+};
+
+static struct {
+	uint32_t event_counters; /* as a set of core/'s numbers */
+	uint64_t common_events, extended_events;
+} pmu;
+
+static bool pmu_exists(void)
+{
+	uint32_t version = ID_HAS(id_aa64dfr0_el1, ID_DFR0_PMUVER);
+
+	return version && version != PMUVER_PRIVATE;
+}
+
+static unsigned int pmu_event_counters(void)
+{
+	return sysreg_field(sysreg_read(pmcr_el0), 11, 5);
+}
+
+void arch_pmu_probe(struct pmu_shape *shape, unsigned int limit)
+{
+	uint64_t low, high;
+
+	*shape = (struct pmu_shape){ 0 };
+	if (!pmu_exists())
+		return;
+	shape->counters = 1 + (unsigned int)min_u64(min_u64(pmu_event_counters(), limit),
+						    PMU_MAX_COUNTERS - 1);
+	shape->wrap_mask[0] = UINT64_MAX;
+	for (unsigned int counter = 1; counter < shape->counters; counter++)
+		shape->wrap_mask[counter] = UINT32_MAX;
+
+	low = sysreg_read(pmceid0_el0);
+	high = sysreg_read(pmceid1_el0);
+	pmu.event_counters = (uint32_t)bits_below(shape->counters) & ~1U;
+	pmu.common_events =
+		(((low & UINT32_MAX) | high << 32) & ~BIT(EVENT_CHAIN)) | BIT(EVENT_CYCLES);
+	pmu.extended_events = low >> 32 | (high & ~(uint64_t)UINT32_MAX);
+}
+
+/* An event that is not advertised would stand still, and look like a count of 0. */
+static bool pmu_has_event(uint64_t number)
+{
+	if (number < 64)
+		return pmu.common_events & BIT(number);
+	return number - EVENT_EXTENDED < 64 && pmu.extended_events & BIT(number - EVENT_EXTENDED);
+}
+
+bool pmu_resolve(const struct pmuv_event *event, struct pmu_event *resolved)
+{
+	uint64_t number = event->type == PMUV_TYPE_RAW ? event->config : UINT64_MAX;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pmu_generic_events); i++)
+		if (pmu_generic_events[i].type == event->type &&
+		    pmu_generic_events[i].config == event->config)
+			number = pmu_generic_events[i].number;
+	if (!pmu_has_event(number))
+		return false;
+	resolved->config = CONFIG_IN_USE | number |
+			   (event->exclude & PMUV_EXCLUDE_USER ? TYPE_NOT_USER : 0) |
+			   (event->exclude & PMUV_EXCLUDE_KERNEL ? TYPE_NOT_KERNEL : TYPE_NOT_EL3);
+	resolved->counters = pmu.event_counters | (number == EVENT_CYCLES);
+	return true;
+}
+
+uint64_t pmu_traps(void)
+{
+	return pmu_exists() ? MDCR_TRAP_PMU | pmu_event_counters() : 0;
+}
+
+void pmu_init_cpu(void)
+{
+	if (!pmu_exists())
+		return;
+	sysreg_write(pmuserenr_el0, 0);
+	sysreg_write(pmintenclr_el1, UINT32_MAX);
+	sysreg_write(pmcntenclr_el0, UINT32_MAX);
+	sysreg_write(pmcr_el0, PMCR_ENABLE | PMCR_LONG_CYCLES);
+	isb();
+}
+
+void pmu_program(unsigned int counter, uint64_t config)
+{
+	unsigned int index = counter ? counter - 1 : CYCLE_COUNTER;
+
+	if (!config) {
+		sysreg_write(pmcntenclr_el0, BIT(index));
+		return;
+	}
+	/* With the cycle counter selected, this is its filter, which has no event number. */
+	sysreg_write(pmselr_el0, index);
+	isb();
+	sysreg_write(pmxevtyper_el0, (uint32_t)config & (counter ? UINT32_MAX : ~0xffffU));
+	sysreg_write(pmcntenset_el0, BIT(index));
+	isb();
+}
+
+uint64_t pmu_read(unsigned int counter)
+{
+	if (!counter)
+		return sysreg_read(pmccntr_el0);
+	sysreg_write(pmselr_el0, counter - 1);
+	isb();
+	return sysreg_read(pmxevcntr_el0);
+}

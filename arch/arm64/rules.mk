@@ -1,0 +1,5 @@
+TRIPLET := aarch64-linux-gnu
+EFI_ARCH := aarch64
+
+# With no FP or SIMD in the hypervisor, an exit need not save the guest's.
+ARCH_CFLAGS := -mgeneral-regs-only -mno-outline-atomics

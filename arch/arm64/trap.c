@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT
+/* Why a guest left, and who deals with it. */
+#include "arch/arm64/gic.h"
+#include "arch/arm64/guest.h"
+#include "arch/arm64/pl011.h"
+#include "arch/arm64/smccc.h"
+#include "arch/arm64/sysreg.h"
+#include "arch/arm64/vsysreg.h"
+#include "hv/arch.h"
+
+#define WFX_IS_WFE BIT(0)
+
+#define ABORT_WRITE	   BIT(6)
+#define ABORT_TABLE_WALK   BIT(7)
+#define ABORT_CACHE_UPKEEP BIT(8)
+#define ABORT_64_BIT	   BIT(15)
+#define ABORT_SIGN_EXTEND  BIT(21)
+#define ABORT_DESCRIBED	   BIT(24)
+#define ABORT_EXTERNAL	   0x10
+
+#define SYSREG_IS_READ BIT(0)
+
+#define SCTLR_KEEP_PAN BIT(23)
+#define SCTLR_SET_SSBS BIT(44)
+
+#define ZERO_REGISTER 31
+
+static uint64_t trap_get(const struct registers *registers, unsigned int number)
+{
+	return number == ZERO_REGISTER ? 0 : registers->x[number];
+}
+
+static void trap_set(struct registers *registers, unsigned int number, uint64_t value)
+{
+	if (number != ZERO_REGISTER)
+		registers->x[number] = value;
+}
+
+static void trap_skip(struct registers *registers, uint64_t syndrome)
+{
+	registers->pc += syndrome & ESR_IL ? 4 : 2;
+	registers->pstate &= ~(PSTATE_SS | (registers->pstate & PSTATE_AARCH32 ? 0 : PSTATE_BTYPE));
+}
+
+static bool trap_is_from_kernel(const struct registers *registers)
+{
+	uint64_t mode = registers->pstate & PSTATE_MODE;
+
+	return mode == PSTATE_EL1H || mode == PSTATE_EL1T;
+}
+
+/* Take a synchronous exception to EL1, as the CPU would (Arm ARM, AArch64.TakeException). */
+static void trap_inject(struct registers *registers, uint64_t syndrome)
+{
+	uint64_t old = registers->pstate, sctlr = sysreg_read(sctlr_el1), vector;
+
+	if (trap_is_from_kernel(registers))
+		vector = (old & PSTATE_MODE) == PSTATE_EL1H ? 0x200 : 0;
+	else
+		vector = old & PSTATE_AARCH32 ? 0x600 : 0x400;
+	sysreg_write(esr_el1, syndrome | ESR_IL);
+	sysreg_write(elr_el1, registers->pc);
+	sysreg_write(spsr_el1, old);
+	registers->pc = sysreg_read(vbar_el1) + vector;
+	registers->pstate =
+		PSTATE_EL1H | PSTATE_DAIF | (old & (PSTATE_NZCV | PSTATE_DIT | PSTATE_PAN));
+	if (ID_HAS(id_aa64mmfr1_el1, ID_MMFR1_PAN) && !(sctlr & SCTLR_KEEP_PAN))
+		registers->pstate |= PSTATE_PAN;
+	if (sctlr & SCTLR_SET_SSBS)
+		registers->pstate |= PSTATE_SSBS;
+}
+
+static void trap_undefined(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	tenant_log(guest->vcpu.tenant, "refused an instruction at 0x%lx (syndrome 0x%lx)",
+		   guest->registers.pc, syndrome);
+	trap_inject(&guest->registers, ESR_UNKNOWN);
+}
+
+static void trap_wait(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	trap_skip(&guest->registers, syndrome);
+	if (syndrome & WFX_IS_WFE)
+		vcpu_yield(&guest->vcpu);
+	else
+		vgic_wait_for_interrupt(&guest->vcpu);
+}
+
+static void trap_hvc(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	if (sysreg_field(syndrome, 0, 16))
+		arch_vcpu_set_result(&guest->vcpu, PMUV_NO_SUCH_CALL);
+	else
+		smccc_handle(&guest->vcpu);
+}
+
+static void trap_smc(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	trap_skip(&guest->registers, syndrome);
+	arch_vcpu_set_result(&guest->vcpu, PMUV_NO_SUCH_CALL);
+}
+
+static void trap_sysreg(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	unsigned int number = sysreg_field(syndrome, 5, 5);
+	bool write = !(syndrome & SYSREG_IS_READ);
+	uint64_t value = write ? trap_get(&guest->registers, number) : 0;
+
+	if (!trap_is_from_kernel(&guest->registers)) {
+		trap_inject(&guest->registers, ESR_UNKNOWN); /* its kernel may emulate it */
+	} else if (vsysreg_access(&guest->vcpu, syndrome, write, &value)) {
+		if (!write)
+			trap_set(&guest->registers, number, value);
+		trap_skip(&guest->registers, syndrome);
+	} else {
+		trap_undefined(guest, syndrome);
+	}
+}
+
+static uint64_t trap_fault_address(void)
+{
+	return (uint64_t)sysreg_field(sysreg_read(hpfar_el2), 4, 32) << 12 |
+	       sysreg_read(far_el2) % PAGE_SIZE;
+}
+
+static bool trap_device(struct tenant *tenant, uint64_t address, struct guest_access *access)
+{
+	if (address % access->size)
+		return false;
+	access->offset = address - GUEST_UART;
+	if (access->offset < PL011_SIZE) {
+		vuart_access(tenant, access);
+		return true;
+	}
+	access->offset = address - GUEST_DISTRIBUTOR;
+	if (access->offset < GIC_DISTRIBUTOR_SIZE) {
+		vgic_access_distributor(tenant, access);
+		return true;
+	}
+	access->offset = address - GUEST_REDISTRIBUTORS;
+	if (access->offset < GIC_REDISTRIBUTOR_SIZE * tenant->vcpu_count) {
+		struct vcpu *vcpu = tenant->vcpus[access->offset / GIC_REDISTRIBUTOR_SIZE];
+
+		access->offset %= GIC_REDISTRIBUTOR_SIZE;
+		vgic_access_redistributor(vcpu, access);
+		return true;
+	}
+	return false;
+}
+
+static void trap_data_abort(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	struct registers *registers = &guest->registers;
+	unsigned int number = sysreg_field(syndrome, 16, 5);
+	unsigned int bits = 8U << sysreg_field(syndrome, 22, 2);
+	uint64_t address = trap_fault_address(), class = ESR_DATA_ABORT;
+	struct guest_access access = { .size = bits / 8, .write = syndrome & ABORT_WRITE };
+
+	if (access.write)
+		access.value = trap_get(registers, number) & bits_below(bits);
+	if ((syndrome & (ABORT_DESCRIBED | ABORT_TABLE_WALK | ABORT_CACHE_UPKEEP)) !=
+		    ABORT_DESCRIBED ||
+	    !trap_device(guest->vcpu.tenant, address, &access)) {
+		tenant_log(guest->vcpu.tenant, "refused an access to 0x%lx at 0x%lx", address,
+			   registers->pc);
+		sysreg_write(far_el1, sysreg_read(far_el2));
+		class += trap_is_from_kernel(registers);
+		trap_inject(registers,
+			    class << ESR_CLASS_SHIFT | (syndrome & ABORT_WRITE) | ABORT_EXTERNAL);
+		return;
+	}
+	if (!access.write) {
+		uint64_t value = access.value & bits_below(bits);
+
+		if (syndrome & ABORT_SIGN_EXTEND && value & BIT(bits - 1))
+			value |= ~bits_below(bits);
+		trap_set(registers, number, syndrome & ABORT_64_BIT ? value : (uint32_t)value);
+	}
+	trap_skip(registers, syndrome);
+}
+
+/* For faults that a handler could only repeat. */
+static void trap_crash(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	tenant_log(guest->vcpu.tenant, "fatal fault at 0x%lx (syndrome 0x%lx)", guest->registers.pc,
+		   syndrome);
+	tenant_stop(guest->vcpu.tenant, PMUV_TENANT_CRASHED);
+}
+
+static void (*const trap_handlers[ESR_CLASSES])(struct arm_vcpu *guest, uint64_t syndrome) = {
+	[ESR_WFX] = trap_wait,
+	[ESR_HVC] = trap_hvc,
+	[ESR_SMC] = trap_smc,
+	[ESR_SYSREG] = trap_sysreg,
+	[ESR_INSTRUCTION_ABORT] = trap_crash,
+	[ESR_DATA_ABORT] = trap_data_abort,
+};
+
+void arch_vcpu_handle_exit(struct vcpu *vcpu)
+{
+	struct arm_vcpu *guest = guest_vcpu(vcpu);
+	uint64_t syndrome = sysreg_read(esr_el2);
+	unsigned int class = sysreg_field(syndrome, ESR_CLASS_SHIFT, 6);
+
+	if (guest->exit_reason == EXIT_INTERRUPT)
+		arch_handle_interrupts();
+	else if (guest->exit_reason == EXIT_ERROR)
+		trap_crash(guest, syndrome);
+	else if (guest->exit_reason == EXIT_TRAP)
+		(trap_handlers[class] ? trap_handlers[class] : trap_undefined)(guest, syndrome);
+}

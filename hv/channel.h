@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The operator channel: frames in, frames out. It belongs to the pCPU that holds the baton. */
+#ifndef HV_CHANNEL_H
+#define HV_CHANNEL_H
+
+#include <stdbool.h>
+
+#include "hv/serial.h"
+
+void channel_init(struct serial *serial);
+void channel_interrupt(void);
+
+/* Do a bounded piece of work. Returns false once there is none until the next interrupt. */
+bool channel_step(void);
+
+#endif

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+#include "hv/config_value.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "abi/event.h"
+#include "core/bits.h"
+#include "hv/time.h"
+
+struct config_unit {
+	const char *name;
+	uint64_t factor;
+};
+
+int config_fail(struct config_parser *parser, const char *format, ...)
+{
+	char *error = parser->config->error;
+	size_t size = sizeof(parser->config->error), used;
+	va_list arguments;
+
+	used = (size_t)snprintf(error, size, CONFIG_FILE ":%u: ", parser->line);
+	if (parser->tenant)
+		used += (size_t)snprintf(error + used, size - used,
+					 "tenant %s: ", parser->tenant->name);
+	va_start(arguments, format);
+	vsnprintf(error + used, size - used, format, arguments);
+	va_end(arguments);
+	return -EINVAL;
+}
+
+int config_value_text(struct config_parser *parser, const struct config_key *key, char *text,
+		      void *setting)
+{
+	if (strlen(text) < key->least)
+		return config_fail(parser, "%s has no value", key->name);
+	if (strlen(text) > key->most)
+		return config_fail(parser, "%s is too long: the limit is %lu bytes", key->name,
+				   key->most);
+	((struct config_text *)setting)->value = text;
+	return 0;
+}
+
+/* A decimal such as 1.5, then one of @units, which must come to a whole number in @key's range. */
+static bool config_value_quantity(const struct config_key *key, const char *text,
+				  const struct config_unit *units, struct config_number *number)
+{
+	uint64_t digits = 0, divisor = 1;
+	const char *start = text;
+	bool fraction = false;
+	uint128_t value;
+
+	for (; (*text >= '0' && *text <= '9') || (*text == '.' && !fraction); text++) {
+		if (text - start == 18)
+			return false;
+		if (*text == '.') {
+			fraction = true;
+			continue;
+		}
+		digits = digits * 10 + (uint64_t)(*text - '0');
+		divisor *= fraction ? 10 : 1;
+	}
+	if (text - start == fraction)
+		return false;
+	for (struct event_text unit = event_take(&text, ""); !event_text_is(unit, units->name);)
+		if (!(++units)->name)
+			return false;
+	value = (uint128_t)digits * units->factor;
+	number->value = (uint64_t)(value / divisor);
+	/* "20.000" is twenty thousand to some, so a plain count has no fraction. */
+	return !(value % divisor) && !(fraction && units->factor == 1) &&
+	       value / divisor >= key->least && value / divisor <= key->most;
+}
+
+int config_value_count(struct config_parser *parser, const struct config_key *key, char *text,
+		       void *setting)
+{
+	static const struct config_unit none[] = { { "", 1 }, { 0 } };
+
+	if (config_value_quantity(key, text, none, setting))
+		return 0;
+	return config_fail(parser, "%s = %.40s is not a whole number from %lu to %lu", key->name,
+			   text, key->least, key->most);
+}
+
+int config_value_size(struct config_parser *parser, const struct config_key *key, char *text,
+		      void *setting)
+{
+	static const struct config_unit units[] = {
+		{ "K", 1UL << 10 },   { "KB", 1UL << 10 },
+		{ "KiB", 1UL << 10 }, { "M", 1UL << 20 },
+		{ "MB", 1UL << 20 },  { "MiB", 1UL << 20 },
+		{ "G", 1UL << 30 },   { "GB", 1UL << 30 },
+		{ "GiB", 1UL << 30 }, { 0 },
+	};
+	struct config_number *size = setting;
+
+	if (config_value_quantity(key, text, units, size) && !(size->value % MEBIBYTE))
+		return 0;
+	return config_fail(
+		parser,
+		"%s = %.40s is not a size such as 256M or 2G, in whole megabytes from %luM to %luG",
+		key->name, text, key->least >> 20, key->most >> 30);
+}
+
+int config_value_time(struct config_parser *parser, const struct config_key *key, char *text,
+		      void *setting)
+{
+	static const struct config_unit units[] = {
+		{ "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_SECOND },
+		{ 0 },
+	};
+
+	if (config_value_quantity(key, text, units, setting))
+		return 0;
+	return config_fail(parser, "%s = %.40s is not a time from %luus to %lums", key->name, text,
+			   key->least / NS_PER_US, key->most / NS_PER_MS);
+}
+
+int config_value_flag(struct config_parser *parser, const struct config_key *key, char *text,
+		      void *setting)
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (event_text_is((struct event_text){ text, strlen(text) }, words[i])) {
+			((struct config_number *)setting)->value = i % 2;
+			return 0;
+		}
+	}
+	return config_fail(parser, "%s = %.40s is neither yes nor no", key->name, text);
+}
+
+static int config_value_fail_event(struct config_parser *parser, struct event_text name)
+{
+	const char *guess = event_suggest(name);
+
+	return config_fail(parser, "meter: unknown event '%.*s'%s%s%s",
+			   (int)min_u64(name.length, 60), name.start,
+			   guess ? " (did you mean " : "", guess ? guess : "", guess ? "?)" : "");
+}
+
+static int config_value_add_event(struct config_parser *parser, struct meter_config *meter,
+				  const struct event_spec *spec)
+{
+	char name[PMUV_NAME_SIZE] = "";
+	struct pmuv_event named;
+	size_t length = 0;
+
+	if (!spec->known)
+		return config_value_fail_event(parser, spec->name);
+	for (size_t i = 0; i < spec->label.length; i++) {
+		if (length == sizeof(name) - 1)
+			return config_fail(parser,
+					   "meter: '%s...' is too long: the limit is %zu bytes",
+					   name, length);
+		if (spec->label.start[i] != ' ')
+			name[length++] = event_lower(spec->label.start[i]);
+	}
+	if (spec->event.type == PMUV_TYPE_SOFTWARE && spec->event.exclude)
+		return config_fail(parser, "meter: %s: a software event takes no :u or :k", name);
+	if (spec->event.type == PMUV_TYPE_SOFTWARE)
+		return 0;
+
+	/* Rate cards and guests know a metered event by this name alone. */
+	if (!event_parse_one(name, &named) || !event_equal(&named, &spec->event))
+		return config_fail(
+			parser, "meter: %s: spell each event in full, as in cycles:u or r11", name);
+	for (unsigned int i = 0; i < meter->count; i++)
+		if (event_equal(&meter->events[i], &spec->event))
+			return config_fail(parser, "meter: %s is there twice", name);
+	if (meter->count == METER_MAX_HARDWARE_EVENTS)
+		return config_fail(parser, "meter: cannot fit more than %d hardware events",
+				   METER_MAX_HARDWARE_EVENTS);
+	memcpy(meter->names[meter->count], name, sizeof(name));
+	meter->events[meter->count++] = spec->event;
+	return 0;
+}
+
+int config_value_meter(struct config_parser *parser, const struct config_key *key, char *text,
+		       void *setting)
+{
+	struct event_parser events = { .next = text };
+	struct meter_config *meter = setting;
+	struct event_spec spec;
+
+	(void)key;
+	if (!*text)
+		return config_fail(parser,
+				   "meter has no value: for software events only, name cpu-clock");
+	while (event_parse_next(&events, &spec))
+		if (config_value_add_event(parser, meter, &spec))
+			return -EINVAL;
+	if (events.error)
+		return config_fail(parser, "meter: %s '%.*s'", events.error,
+				   (int)min_u64(events.culprit.length, 60), events.culprit.start);
+	for (unsigned int i = 0; i < PMUV_SOFTWARE_EVENTS; i++)
+		snprintf(meter->names[meter->count + i], PMUV_NAME_SIZE, "%s",
+			 event_name_at(i)->name);
+	return 0;
+}
+
+int config_value_channel(struct config_parser *parser, const struct config_key *key, char *text,
+			 void *setting)
+{
+	struct channel_config *channel = setting;
+	const char *next = text;
+	struct event_text driver = event_take(&next, " ");
+	__u64 address, interrupt;
+
+	if (!event_number(event_take(&next, " "), 10, &address) ||
+	    !event_number(event_take(&next, ""), 10, &interrupt))
+		return config_fail(parser, "%s = %.60s is not DRIVER ADDRESS INTERRUPT", key->name,
+				   text);
+	for (size_t i = 0; i < driver.length; i++)
+		text[i] = event_lower(text[i]);
+	text[driver.length] = '\0';
+	channel->driver = text;
+	channel->address = address;
+	channel->interrupt = interrupt;
+	return 0;
+}

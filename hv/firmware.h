@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* UEFI's boot services. The hypervisor takes all the memory that it will ever have from them. */
+#ifndef HV_FIRMWARE_H
+#define HV_FIRMWARE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PAGE_SIZE 4096UL
+
+struct file {
+	void *data; /* followed by a NUL */
+	size_t size;
+};
+
+/* Both arguments are those of the image's entry point. */
+void firmware_init(void *image, void *system_table);
+
+/* Whole pages, never freed. Only the first zeroes them, and logs a failure. */
+void *firmware_alloc(size_t size);
+void *firmware_alloc_aligned(size_t size, size_t alignment);
+
+/* From the image's own volume. Fails with -ENOENT, -EFBIG, -ENOMEM or -EIO. */
+int firmware_read_file(const char *path, size_t limit, struct file *file);
+const char *firmware_file_error(int error);
+
+/* Fills @seed with what there is. Returns false if that is only the time of day. */
+bool firmware_entropy(void *seed, size_t size);
+
+const void *firmware_acpi_root(void);
+
+/* Stops at the first error that @visit returns. */
+int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size));
+
+int firmware_leave(void);
+
+#endif

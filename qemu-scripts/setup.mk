@@ -1,0 +1,20 @@
+# What comes from Debian: packages for this machine, and files of the guests' architecture.
+DEBIAN := $(TARGET)/debian
+HAVE_TOOLS := $(BUILD)/have-build-packages
+HAVE_DEBIAN := $(DEBIAN)/base.done
+HAVE_KERNEL := $(DEBIAN)/kernel.done
+
+$(BUILD)/have-%-packages: qemu-scripts/packages
+	$(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $* && touch $@
+
+$(HAVE_DEBIAN): | $(HAVE_TOOLS)
+	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static
+	$(Q)mkdir $(DEBIAN)/base/newlib
+	$(Q)tar -xf $(DEBIAN)/base/usr/src/newlib/*.tar.xz -C $(DEBIAN)/base/newlib \
+		--strip-components=3 --wildcards '*/newlib/libc'
+	$(Q)touch $@
+
+$(HAVE_KERNEL): | $(HAVE_DEBIAN)
+	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/kernel \
+		linux-image-$(ARCH)@ linux-headers-$(ARCH)@
+	$(Q)touch $@
