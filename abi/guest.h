@@ -93,6 +93,7 @@ struct pmuv_info {
 	__u64 refused_tags; /* cgroups charged to an ancestor for want of a tag */
 	__u64 folded_tags;  /* removed tags whose uncollected counts went to their parent */
 	__u64 tag_calls;    /* switches and moves that all vCPUs have reported */
+	__u64 boot_id; /* of the hypervisor */
 	__u32 meter_events;
 	__u32 meter_unsupported; /* bit N: the PMU lacks meter[N] */
 	char tenant[PMUV_NAME_SIZE];
@@ -109,6 +110,7 @@ struct pmuv_announce {
 
 #define PMUV_OPEN_PINNED   (1U << 0)
 #define PMUV_OPEN_DISABLED (1U << 1)
+#define PMUV_OPEN_OWN (1U << 2) /* leave out the tag's descendants */
 
 #define PMUV_ALL_VCPUS 0
 
@@ -136,6 +138,7 @@ enum pmuv_control {
 enum pmuv_item_type {
 	PMUV_ITEM_GROUP = 0, /* id is a handle */
 	PMUV_ITEM_TAG = 1,   /* id is a key; gives the meter's own counts of that tag */
+	PMUV_ITEM_METER = 2, /* id is a set of vCPUs; gives the meter's totals over them */
 };
 
 struct pmuv_item {
@@ -174,7 +177,7 @@ struct pmuv_reading {
 	(sizeof(struct pmuv_reading) + (events) * sizeof(struct pmuv_value))
 
 _Static_assert(sizeof(struct pmuv_event) == 16, "guest ABI");
-_Static_assert(sizeof(struct pmuv_info) == 624, "guest ABI");
+_Static_assert(sizeof(struct pmuv_info) == 632, "guest ABI");
 _Static_assert(sizeof(struct pmuv_announce) == 32, "guest ABI");
 _Static_assert(sizeof(struct pmuv_open) == 304, "guest ABI");
 _Static_assert(sizeof(struct pmuv_item) == 16, "guest ABI");

@@ -63,6 +63,12 @@ static inline uint64_t domain_all_vcpus(const struct domain *domain)
 	return bits_below(domain->limits.vcpus);
 }
 
+/* A set of vCPUs as a guest gives it. */
+static inline uint64_t domain_vcpus(const struct domain *domain, uint64_t vcpus)
+{
+	return vcpus == PMUV_ALL_VCPUS ? domain_all_vcpus(domain) : vcpus;
+}
+
 /* A unit is about a hundred instructions. Returns false, and takes none, once all are spent. */
 static inline bool domain_spend(struct domain *domain, int units)
 {

@@ -140,8 +140,7 @@ static int group_take_events(struct domain *domain, struct group *group, struct 
 
 int group_open(struct domain *domain, struct pmuv_open *request)
 {
-	uint64_t vcpus =
-		request->vcpus == PMUV_ALL_VCPUS ? domain_all_vcpus(domain) : request->vcpus;
+	uint64_t vcpus = domain_vcpus(domain, request->vcpus);
 	struct tag *tag = tag_find(&domain->tags, request->tag);
 	bool enabled = !(request->flags & PMUV_OPEN_DISABLED);
 	struct group_table *table = &domain->groups;
@@ -149,7 +148,7 @@ int group_open(struct domain *domain, struct pmuv_open *request)
 	uint32_t slot;
 	int error;
 
-	if (request->flags & ~(PMUV_OPEN_PINNED | PMUV_OPEN_DISABLED) || request->reserved ||
+	if (request->flags & ~(PMUV_OPEN_PINNED | PMUV_OPEN_DISABLED | PMUV_OPEN_OWN) || request->reserved ||
 	    !request->event_count || request->event_count > PMUV_MAX_GROUP_EVENTS)
 		return -EINVAL;
 	if (vcpus & ~domain_all_vcpus(domain))
@@ -174,6 +173,7 @@ int group_open(struct domain *domain, struct pmuv_open *request)
 	group->tag = tag;
 	group->vcpus = vcpus;
 	group->pinned = request->flags & PMUV_OPEN_PINNED;
+	group->own = request->flags & PMUV_OPEN_OWN;
 	tag->holds++;
 	tag_refile(domain, tag);
 
@@ -238,11 +238,12 @@ struct group *group_walk_next(struct domain *domain, struct group_walk *walk, un
 
 		if (walk->link == &walk->tag->groups) {
 			group_walk_start(walk, walk->tag->parent);
+			walk->in_ancestor = true;
 			continue;
 		}
 		group = container_of(walk->link, struct group, link);
 		walk->link = walk->link->next;
-		if (group->vcpus & BIT(vcpu))
+		if (group->vcpus & BIT(vcpu) && !(group->own && walk->in_ancestor))
 			return group;
 	}
 	return NULL;

@@ -16,7 +16,8 @@ struct group {
 	uint64_t time_running;
 	struct estimate *estimate; /* NULL if the meter's counters serve it; it has no kind then */
 	uint8_t kind;
-	bool pinned;
+	bool pinned : 1;
+	bool own : 1; /* does not count the descendants of its tag */
 	uint8_t event_count;
 	uint8_t sources[PMUV_MAX_GROUP_EVENTS];
 	uint64_t counts[];
@@ -35,6 +36,7 @@ struct group_table {
 struct group_walk {
 	struct tag *tag;
 	struct list *link;
+	bool in_ancestor;
 };
 
 /* What a vCPU counted in one tag under one plan. */
@@ -70,6 +72,7 @@ static inline void group_walk_start(struct group_walk *walk, struct tag *tag)
 {
 	walk->tag = tag;
 	walk->link = tag ? tag->groups.next : NULL;
+	walk->in_ancestor = false;
 }
 
 static inline bool group_walk_is_done(const struct group_walk *walk)

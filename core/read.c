@@ -13,11 +13,13 @@ static long read_check(struct domain *domain, const struct pmuv_item *item, uint
 {
 	const struct group *group;
 
-	if (item->reserved || item->type > PMUV_ITEM_TAG)
+	if (item->reserved || item->type > PMUV_ITEM_METER)
 		return -EINVAL;
-	if (item->type == PMUV_ITEM_TAG) {
-		if (!tag_find(&domain->tags, item->id))
-			return -ENOENT;
+	if (item->type == PMUV_ITEM_TAG && !tag_find(&domain->tags, item->id))
+		return -ENOENT;
+	if (item->type == PMUV_ITEM_METER && item->id & ~domain_all_vcpus(domain))
+		return -ENODEV;
+	if (item->type != PMUV_ITEM_GROUP) {
 		*vcpus = domain_all_vcpus(domain);
 		return (long)PMUV_READING_SIZE(domain->meter->columns);
 	}
@@ -46,12 +48,30 @@ static void read_group(struct group *group, struct pmuv_reading *reading)
 		estimate_complete(group->estimate, reading);
 }
 
-static void read_tag(const struct meter *meter, struct tag *tag, struct pmuv_reading *reading)
+static void read_meter(const struct meter *meter, const uint64_t *counts,
+		       struct pmuv_reading *reading)
 {
-	reading->time_enabled =
-		usage_of(tag)[meter->columns - PMUV_SOFTWARE_EVENTS + PMUV_CPU_CLOCK];
+	reading->time_enabled = counts[meter->columns - PMUV_SOFTWARE_EVENTS + PMUV_CPU_CLOCK];
 	reading->time_running = reading->time_enabled;
-	read_counts(reading, usage_of(tag), meter->sources, meter->columns);
+	read_counts(reading, counts, meter->sources, meter->columns);
+}
+
+static void read_item(struct domain *domain, const struct pmuv_item *item,
+		      struct pmuv_reading *reading)
+{
+	if (item->type == PMUV_ITEM_GROUP) {
+		read_group(group_find(domain, item->id), reading);
+	} else if (item->type == PMUV_ITEM_TAG) {
+		read_meter(domain->meter, usage_of(tag_find(&domain->tags, item->id)), reading);
+	} else {
+		uint64_t totals[PMUV_MAX_METER_EVENTS] = { 0 };
+		unsigned int vcpu;
+
+		bits_for_each(vcpu, domain_vcpus(domain, item->id))
+			for (unsigned int column = 0; column < domain->meter->columns; column++)
+				totals[column] += domain->accounts[vcpu].usage[column];
+		read_meter(domain->meter, totals, reading);
+	}
 }
 
 long read_batch(struct domain *domain, const struct pmuv_read *request,
@@ -78,10 +98,7 @@ long read_batch(struct domain *domain, const struct pmuv_read *request,
 		return -EAGAIN;
 
 	for (unsigned int i = 0; i < request->item_count; i++) {
-		if (items[i].type == PMUV_ITEM_TAG)
-			read_tag(domain->meter, tag_find(&domain->tags, items[i].id), reading);
-		else
-			read_group(group_find(domain, items[i].id), reading);
+		read_item(domain, &items[i], reading);
 		memcpy(next, reading, PMUV_READING_SIZE(reading->event_count));
 		next += PMUV_READING_SIZE(reading->event_count);
 	}

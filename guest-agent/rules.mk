@@ -1,0 +1,44 @@
+# The guest agent: pmuv.ko, libpmuv and pmuv, laid out under $(AGENT) as in a tenant's /usr.
+AGENT := $(TARGET)/agent
+GUEST_CC := $(TRIPLET)-gcc
+GUEST_LIBRARIES := $(DEBIAN)/base/usr/lib/$(TRIPLET)
+GUEST_CFLAGS := $(HOSTED_CFLAGS) -fPIC -ffunction-sections -idirafter $(DEBIAN)/base/usr/include
+GUEST_LINK = $(GUEST_CC) -static -s -Wl,--gc-sections -L$(GUEST_LIBRARIES)
+
+$(eval $(call flavour,$(ARCH)/guest,$(GUEST_CC) $(GUEST_CFLAGS),$(HAVE_DEBIAN)))
+
+LIBPMUV_OBJECTS := $(call objects,$(ARCH)/guest,guest-agent/lib/pmuv.c guest-agent/lib/cgroup.c)
+
+$(AGENT)/lib/libpmuv.a: $(LIBPMUV_OBJECTS)
+	$(call say,AR,$@)
+	$(Q)mkdir -p $(@D) && rm -f $@ && $(TRIPLET)-ar rcs $@ $^
+
+$(AGENT)/lib/libpmuv.so.1: $(LIBPMUV_OBJECTS) guest-agent/lib/libpmuv.map
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D) && $(GUEST_CC) -shared -o $@ $(LIBPMUV_OBJECTS) \
+		-Wl,-soname,$(@F),--version-script=guest-agent/lib/libpmuv.map
+	$(Q)ln -sf $(@F) $(@:.1=)
+
+$(AGENT)/lib/pkgconfig/libpmuv.pc: guest-agent/lib/libpmuv.pc.in guest-agent/lib/pmuv.h abi/guest.h
+	$(Q)install -Dm644 -t $(AGENT)/include/pmuv guest-agent/lib/pmuv.h
+	$(Q)install -Dm644 -t $(AGENT)/include/pmuv/abi abi/guest.h abi/device.h
+	$(Q)mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+$(AGENT)/bin/pmuv: $(call objects,$(ARCH)/guest,$(wildcard guest-agent/cli/*.c)) \
+		$(AGENT)/lib/libpmuv.a
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D) && $(GUEST_LINK) -o $@ $^ -lncursesw -ltinfo -lm
+
+# kbuild writes beside its sources, so it is given copies. The stem names a kernel under $(DEBIAN).
+KMOD_SOURCES := $(wildcard guest-agent/kmod/*) abi/guest.h abi/device.h
+kbuild = $(MAKE) -s -C $(DEBIAN)/$(1)/usr/src/linux-headers-*-$(ARCH) M="$$PWD/$(TARGET)/kmod-$(1)" \
+	ARCH=$(ARCH) CROSS_COMPILE=$(TRIPLET)- PMUV_VERSION=$(VERSION) CONFIG_DEBUG_INFO_BTF_MODULES=
+
+$(TARGET)/kmod-%/pmuv.ko: $(KMOD_SOURCES) $(DEBIAN)/%.done
+	$(call say,KBUILD,$@)
+	$(Q)install -pDm644 -t $(@D) $(filter guest-agent/%,$^)
+	$(Q)install -pDm644 -t $(@D)/abi $(filter abi/%,$^)
+	+$(Q)$(call kbuild,$*) modules && $(TRIPLET)-strip --strip-debug $@
+
+all: $(addprefix $(AGENT)/,bin/pmuv lib/libpmuv.so.1 lib/pkgconfig/libpmuv.pc)
+all: $(TARGET)/kmod-kernel/pmuv.ko

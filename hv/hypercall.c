@@ -64,6 +64,7 @@ static long hypercall_info(struct tenant *tenant, const uint64_t *arguments)
 		.max_groups = domain->limits.max_groups,
 		.refused_tags = domain->tags.refused,
 		.folded_tags = domain->tags.folded,
+		.boot_id = host.boot_id,
 		.meter_events = host.meter.columns,
 		.meter_unsupported = meter_unsupported(&host.meter),
 	};

@@ -7,8 +7,9 @@ HAVE_KERNEL := $(DEBIAN)/kernel.done
 $(BUILD)/have-%-packages: qemu-scripts/packages
 	$(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $* && touch $@
 
-$(HAVE_DEBIAN): | $(HAVE_TOOLS)
-	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static
+$(HAVE_DEBIAN): qemu-scripts/setup.mk | $(HAVE_TOOLS)
+	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
+		libncurses-dev ncurses-base
 	$(Q)mkdir $(DEBIAN)/base/newlib
 	$(Q)tar -xf $(DEBIAN)/base/usr/src/newlib/*.tar.xz -C $(DEBIAN)/base/newlib \
 		--strip-components=3 --wildcards '*/newlib/libc'

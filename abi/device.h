@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * /dev/pmuv, which passes the guest ABI on to user space; docs/libpmuv.md describes it. Here a key
+ * is a cgroup's id, an address is a pointer, and a handle means something to its own file only.
+ */
+#ifndef PMUV_ABI_DEVICE_H
+#define PMUV_ABI_DEVICE_H
+
+#include <linux/ioctl.h>
+
+#include "guest.h"
+
+#define PMUV_DEVICE_MAX_BATCH (1U << 20)
+
+struct pmuv_device_control {
+	__u64 handles; /* address of the array */
+	__u32 handle_count;
+	__u32 control; /* enum pmuv_control */
+};
+
+#define PMUV_IOCTL_TYPE	   0xb9
+#define PMUV_IOCTL_INFO	   _IOR(PMUV_IOCTL_TYPE, 0, struct pmuv_info)
+#define PMUV_IOCTL_OPEN	   _IOWR(PMUV_IOCTL_TYPE, 1, struct pmuv_open)
+#define PMUV_IOCTL_CONTROL _IOW(PMUV_IOCTL_TYPE, 2, struct pmuv_device_control)
+#define PMUV_IOCTL_READ	   _IOW(PMUV_IOCTL_TYPE, 3, struct pmuv_read) /* returns the size */
+
+_Static_assert(sizeof(struct pmuv_device_control) == 16, "device ABI");
+
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+/* What the parts of pmuv.ko offer each other. */
+#ifndef PMUV_KMOD_H
+#define PMUV_KMOD_H
+
+#undef pr_fmt
+#define pr_fmt(format) "pmuv: " format
+
+#include <linux/types.h>
+
+#include "abi/guest.h"
+
+#ifdef CONFIG_ARM64
+#include "arch_arm64.h"
+#endif
+
+/* The architecture's header has pmuv_call(). Buffers for it come from kmalloc(). */
+bool pmuv_arch_detect(void);
+int pmuv_arch_interrupt(void); /* of the agent, or 0 */
+
+/* Each part starts and stops as a whole. */
+int pmuv_tags_init(void);
+void pmuv_tags_exit(void);
+int pmuv_hotplug_init(void);
+void pmuv_hotplug_exit(void);
+int pmuv_access_init(void);
+void pmuv_access_exit(void);
+int pmuv_device_init(void);
+void pmuv_device_exit(void);
+int pmuv_perf_init(void);
+void pmuv_perf_exit(void);
+
+/* May the calling task count beyond its own processes? Returns 0 or -EACCES. */
+int pmuv_access_check(void);
+
+/* The id of the cgroup that the caller's namespace confines it to, or PMUV_UNTAGGED for none. */
+u64 pmuv_access_root(void);
+
+/* Returns 0 if the caller may see the tag with this @key, or else -ENOENT. */
+int pmuv_access_check_tag(u64 key);
+
+#endif

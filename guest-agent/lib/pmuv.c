@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "guest-agent/lib/pmuv.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "abi/device.h"
+#include "abi/event.h"
+
+struct pmuv {
+	int device;
+	void *readings;
+	size_t room; /* in items */
+};
+
+int pmuv_connect(struct pmuv **pmuv)
+{
+	int device = open("/dev/pmuv", O_RDWR | O_CLOEXEC);
+
+	if (device < 0)
+		return errno == ENOENT || errno == ENODEV ? -ENXIO : -errno;
+	*pmuv = calloc(1, sizeof(**pmuv));
+	if (!*pmuv) {
+		close(device);
+		return -ENOMEM;
+	}
+	(*pmuv)->device = device;
+	return 0;
+}
+
+void pmuv_disconnect(struct pmuv *pmuv)
+{
+	if (!pmuv)
+		return;
+	close(pmuv->device);
+	free(pmuv->readings);
+	free(pmuv);
+}
+
+const char *pmuv_strerror(int error)
+{
+	switch (-error) {
+	case ENXIO:
+		return "there is no /dev/pmuv: in a pmuvisor tenant, load the module with 'modprobe pmuv'";
+	case EACCES:
+		return "permission denied: run as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 0";
+	case ENOMEDIUM:
+		return "cgroup2 is not mounted: mount it with 'mount -t cgroup2 none /sys/fs/cgroup'";
+	case ENOENT:
+		return "no such cgroup, or it has no tag: check its path under /sys/fs/cgroup, and 'pmuv info'";
+	case ENODEV:
+		return "the tenant has no such CPU";
+	case E2BIG:
+		return "the group needs more counters than are free: split it";
+	case ENOSPC:
+		return "the tenant's quota of groups is used up: close some, or ask the operator to raise max_groups";
+	case ERANGE:
+		return "the tenant counts too many different events at once: the limit is 64, in 64 combinations";
+	default:
+		return strerror(-error);
+	}
+}
+
+static int pmuv_ioctl(struct pmuv *pmuv, unsigned long command, void *argument)
+{
+	return ioctl(pmuv->device, command, argument) < 0 ? -errno : 0;
+}
+
+int pmuv_get_info(struct pmuv *pmuv, struct pmuv_info *info)
+{
+	return pmuv_ioctl(pmuv, PMUV_IOCTL_INFO, info);
+}
+
+int pmuv_parse_event(const char *text, struct pmuv_event *event)
+{
+	return event_parse_one(text, event) ? 0 : -EINVAL;
+}
+
+int pmuv_group_open(struct pmuv *pmuv, struct pmuv_open *group)
+{
+	return pmuv_ioctl(pmuv, PMUV_IOCTL_OPEN, group);
+}
+
+int pmuv_group_control(struct pmuv *pmuv, enum pmuv_control control, const __u64 *handles,
+		       size_t count)
+{
+	struct pmuv_device_control request = { (uintptr_t)handles, (__u32)count, control };
+
+	return count > PMUV_DEVICE_MAX_BATCH ? -EINVAL : pmuv_ioctl(pmuv, PMUV_IOCTL_CONTROL, &request);
+}
+
+int pmuv_read_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t count,
+		    const struct pmuv_reading **first)
+{
+	size_t size = count * PMUV_READING_SIZE(PMUV_MAX_GROUP_EVENTS);
+	struct pmuv_read request = {
+		.items = (uintptr_t)items,
+		.item_count = (__u32)count,
+		.readings_size = (__u32)size,
+	};
+
+	if (count > PMUV_DEVICE_MAX_BATCH)
+		return -EINVAL;
+	if (count > pmuv->room) {
+		free(pmuv->readings);
+		pmuv->readings = malloc(size);
+		pmuv->room = pmuv->readings ? count : 0;
+		if (!pmuv->readings)
+			return -ENOMEM;
+	}
+	request.readings = (uintptr_t)pmuv->readings;
+	*first = pmuv->readings;
+	return pmuv_ioctl(pmuv, PMUV_IOCTL_READ, &request);
+}
