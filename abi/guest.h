@@ -93,7 +93,8 @@ struct pmuv_info {
 	__u64 refused_tags; /* cgroups charged to an ancestor for want of a tag */
 	__u64 folded_tags;  /* removed tags whose uncollected counts went to their parent */
 	__u64 tag_calls;    /* switches and moves that all vCPUs have reported */
-	__u64 boot_id; /* of the hypervisor */
+	__u64 boot_id;	    /* of the hypervisor */
+	__u64 time;	    /* ns since it started */
 	__u32 meter_events;
 	__u32 meter_unsupported; /* bit N: the PMU lacks meter[N] */
 	char tenant[PMUV_NAME_SIZE];
@@ -110,7 +111,7 @@ struct pmuv_announce {
 
 #define PMUV_OPEN_PINNED   (1U << 0)
 #define PMUV_OPEN_DISABLED (1U << 1)
-#define PMUV_OPEN_OWN (1U << 2) /* leave out the tag's descendants */
+#define PMUV_OPEN_OWN	   (1U << 2) /* leave out the tag's descendants */
 
 #define PMUV_ALL_VCPUS 0
 
@@ -177,7 +178,7 @@ struct pmuv_reading {
 	(sizeof(struct pmuv_reading) + (events) * sizeof(struct pmuv_value))
 
 _Static_assert(sizeof(struct pmuv_event) == 16, "guest ABI");
-_Static_assert(sizeof(struct pmuv_info) == 632, "guest ABI");
+_Static_assert(sizeof(struct pmuv_info) == 640, "guest ABI");
 _Static_assert(sizeof(struct pmuv_announce) == 32, "guest ABI");
 _Static_assert(sizeof(struct pmuv_open) == 304, "guest ABI");
 _Static_assert(sizeof(struct pmuv_item) == 16, "guest ABI");

@@ -26,6 +26,7 @@ enum pmuv_op {
 	PMUV_OP_REPORT = 6,	   /* pmuv_op_collect -> pmuv_op_report, records */
 	PMUV_OP_SET_VCPUS = 7,	   /* pmuv_op_target (count) -> nothing */
 	PMUV_OP_SET_PCPU = 8,	   /* pmuv_op_target (1 for online) -> nothing */
+	PMUV_OP_SELECT = 128,	   /* to a collector only: a host's name -> nothing */
 };
 
 #define PMUV_OP_REPLY  (1U << 0)
@@ -83,6 +84,7 @@ enum pmuv_tenant_state {
 
 struct pmuv_op_tenant {
 	char name[PMUV_NAME_SIZE];
+	char account[PMUV_HOST_NAME_SIZE]; /* or empty */
 	__u64 memory;
 	__u64 refused_tags;
 	__u64 folded_tags;
@@ -120,6 +122,14 @@ struct pmuv_op_report {
 enum pmuv_record_type {
 	PMUV_RECORD_TAG = 0,
 	PMUV_RECORD_VCPU = 1,
+	PMUV_RECORD_HELD = 2, /* its first counts are an enum pmuv_held each, and the rest are 0 */
+};
+
+/* What a tenant has had, whether it used it or not. */
+enum pmuv_held {
+	PMUV_HELD_VCPUS = 0,  /* ns that each was online, summed */
+	PMUV_HELD_MEMORY = 1, /* MiB times ms, while the tenant was not off */
+	PMUV_HELD_COUNT
 };
 
 #define PMUV_RECORD_NAMED    (1U << 0) /* the name follows the counts */
@@ -144,7 +154,7 @@ struct pmuv_record {
 _Static_assert(sizeof(struct pmuv_op_header) == 8, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_target) == 16, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_host) == 872, "operator ABI");
-_Static_assert(sizeof(struct pmuv_op_tenant) == 96, "operator ABI");
+_Static_assert(sizeof(struct pmuv_op_tenant) == 160, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_collect) == 24, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_report) == 32, "operator ABI");
 _Static_assert(sizeof(struct pmuv_record) == 32, "operator ABI");

@@ -11,7 +11,12 @@
 #define WORKLOAD_UNIT_LENGTH 255
 #define WORKLOAD_HEX	     "0123456789abcdef"
 
-enum workload_kind { WORKLOAD_NONE, WORKLOAD_POD, WORKLOAD_CONTAINER, WORKLOAD_UNIT };
+enum workload_kind {
+	WORKLOAD_NONE,
+	WORKLOAD_POD,
+	WORKLOAD_CONTAINER,
+	WORKLOAD_UNIT
+};
 
 /* Each text is empty if the cgroup is in no such thing. */
 struct workload {
@@ -89,7 +94,8 @@ static inline struct workload workload_of(const char *path)
 			memcpy(name, path + start, end - start);
 		if (!*found.unit && workload_find_unit(name, found.unit))
 			kind = WORKLOAD_UNIT;
-		if (!*found.container && !*found.pod && workload_find_container(name, found.container))
+		if (!*found.container && !*found.pod &&
+		    workload_find_container(name, found.container))
 			kind = WORKLOAD_CONTAINER;
 		if (!*found.pod && workload_find_pod(name, found.pod) && kind != WORKLOAD_CONTAINER)
 			kind = WORKLOAD_POD;

@@ -148,8 +148,9 @@ int group_open(struct domain *domain, struct pmuv_open *request)
 	uint32_t slot;
 	int error;
 
-	if (request->flags & ~(PMUV_OPEN_PINNED | PMUV_OPEN_DISABLED | PMUV_OPEN_OWN) || request->reserved ||
-	    !request->event_count || request->event_count > PMUV_MAX_GROUP_EVENTS)
+	if (request->flags & ~(PMUV_OPEN_PINNED | PMUV_OPEN_DISABLED | PMUV_OPEN_OWN) ||
+	    request->reserved || !request->event_count ||
+	    request->event_count > PMUV_MAX_GROUP_EVENTS)
 		return -EINVAL;
 	if (vcpus & ~domain_all_vcpus(domain))
 		return -ENODEV;

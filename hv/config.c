@@ -37,6 +37,7 @@ static const struct config_key config_host_keys[] = {
 };
 
 static const struct config_key config_tenant_keys[] = {
+	TENANT_KEY(account, config_value_text, 1, PMUV_HOST_NAME_SIZE - 1),
 	TENANT_KEY(vcpus, config_value_count, 1, PMUV_MAX_VCPUS),
 	TENANT_KEY(max_vcpus, config_value_count, 1, PMUV_MAX_VCPUS),
 	TENANT_KEY(memory, config_value_size, MEBIBYTE, MEBIBYTE << 18),
@@ -99,6 +100,7 @@ static int config_open_tenant(struct config_parser *parser, const char *name)
 	parser->keys = config_tenant_keys;
 	*parser->tenant = (struct tenant_config){
 		.line = parser->line,
+		.account.value = "",
 		.vcpus.value = 1,
 		.memory.value = 256 * MEBIBYTE,
 		.max_tags.value = CONFIG_DEFAULT_QUOTA,

@@ -44,6 +44,7 @@ struct channel_config {
 struct tenant_config {
 	unsigned int line;
 	char name[PMUV_NAME_SIZE];
+	struct config_text account;
 	struct config_number vcpus;
 	struct config_number max_vcpus;
 	struct config_number memory;

@@ -65,6 +65,7 @@ static long hypercall_info(struct tenant *tenant, const uint64_t *arguments)
 		.refused_tags = domain->tags.refused,
 		.folded_tags = domain->tags.folded,
 		.boot_id = host.boot_id,
+		.time = pmu_clock(),
 		.meter_events = host.meter.columns,
 		.meter_unsupported = meter_unsupported(&host.meter),
 	};

@@ -86,6 +86,7 @@ static long operator_tenant(const struct operator_call *call)
 	lock_release(&domain->lock);
 	lock_release(&tenant->lock);
 	memcpy(out->name, tenant->config->name, sizeof(out->name));
+	snprintf(out->account, sizeof(out->account), "%s", tenant->config->account.value);
 	return sizeof(*out);
 }
 

@@ -8,7 +8,7 @@
 #include "hv/tenant.h"
 
 _Static_assert(sizeof(struct pmuv_op_report) +
-			       PMUV_MAX_VCPUS * PMUV_RECORD_SIZE(PMUV_MAX_METER_EVENTS, 0) <=
+			       (PMUV_MAX_VCPUS + 1) * PMUV_RECORD_SIZE(PMUV_MAX_METER_EVENTS, 0) <=
 		       PMUV_OP_MAX_BODY,
 	       "a tenant's vCPUs fit one report");
 
@@ -44,23 +44,19 @@ static void report_add(const struct pmuv_record *record, const uint64_t *counts,
 	report.header.records++;
 }
 
-static int report_start_tenant(struct tenant *tenant)
+static int report_start_tenant(struct tenant *tenant, const uint64_t *held)
 {
+	struct pmuv_record record = { .tenant = (uint16_t)tenant->index, .type = PMUV_RECORD_HELD };
 	struct domain *domain = &tenant->domain;
 
-	if (!report_has_room(tenant->vcpu_count * PMUV_RECORD_SIZE(host.meter.columns, 0)))
+	if (!report_has_room((tenant->vcpu_count + 1) * PMUV_RECORD_SIZE(host.meter.columns, 0)))
 		return -ENOSPC;
 	if (usage_start_pass(domain, report.owed_everything & BIT(tenant->index)))
 		return -EAGAIN;
-	for (unsigned int vcpu = 0; vcpu < tenant->vcpu_count; vcpu++) {
-		struct pmuv_record record = {
-			.number = vcpu,
-			.tenant = (uint16_t)tenant->index,
-			.type = PMUV_RECORD_VCPU,
-		};
-
-		report_add(&record, domain->accounts[vcpu].usage, NULL);
-	}
+	report_add(&record, held, NULL);
+	record.type = PMUV_RECORD_VCPU;
+	for (; record.number < tenant->vcpu_count; record.number++)
+		report_add(&record, domain->accounts[record.number].usage, NULL);
 	report.owed_everything &= ~BIT(tenant->index);
 	report.tenant_started = true;
 	return 0;
@@ -93,12 +89,14 @@ static int report_add_tag(struct tenant *tenant, struct tag *tag)
 /* Returns 0 when the tenant is done, or -ENOSPC when the report is full. */
 static long report_add_tenant(struct tenant *tenant)
 {
+	uint64_t held[PMUV_MAX_METER_EVENTS] = { 0 };
 	struct tag *tag;
 	int error = 0;
 
+	tenant_held(tenant, held);
 	domain_begin(&tenant->domain);
 	if (!report.tenant_started)
-		error = report_start_tenant(tenant);
+		error = report_start_tenant(tenant, held);
 	while (!error && (tag = usage_next(&tenant->domain)))
 		error = report_add_tag(tenant, tag);
 	return domain_end(&tenant->domain, error);

@@ -7,6 +7,7 @@
 #include "hv/firmware.h"
 #include "hv/host.h"
 #include "hv/random.h"
+#include "hv/time.h"
 #include "hv/vcpu.h"
 
 #define TENANT_MEMORY_ALIGNMENT (2 * MEBIBYTE) /* so that it can be mapped in large pages */
@@ -69,11 +70,31 @@ struct tenant *tenant_create(unsigned int index)
 	return tenant;
 }
 
+static void tenant_set_powered(struct tenant *tenant, uint64_t powered)
+{
+	uint64_t elapsed = pmu_clock() - tenant->powered_since;
+
+	tenant->powered_since += elapsed;
+	tenant->powered_time += tenant->powered ? elapsed : 0;
+	tenant->vcpu_time += elapsed * bits_count(tenant->powered);
+	tenant->powered = powered;
+}
+
+void tenant_held(struct tenant *tenant, uint64_t *held)
+{
+	lock_take(&tenant->lock);
+	tenant_set_powered(tenant, tenant->powered);
+	held[PMUV_HELD_VCPUS] = tenant->vcpu_time;
+	held[PMUV_HELD_MEMORY] =
+		tenant->powered_time / NS_PER_MS * (tenant->memory_size / MEBIBYTE);
+	lock_release(&tenant->lock);
+}
+
 /* Loading is work of the first vCPU, so that it comes out of the tenant's own share. */
 static void tenant_load(struct tenant *tenant)
 {
 	tenant->state = PMUV_TENANT_LOADING;
-	tenant->powered = BIT(0);
+	tenant_set_powered(tenant, BIT(0));
 	loader_begin(tenant->vcpus[0]);
 	sched_start(tenant->vcpus[0]);
 }
@@ -124,7 +145,7 @@ int tenant_start_vcpu(struct vcpu *vcpu, const struct vcpu *caller, uint64_t ent
 						       domain->tags.untagged :
 						       domain->tags.root);
 		lock_release(&domain->lock);
-		tenant->powered |= BIT(vcpu->index);
+		tenant_set_powered(tenant, tenant->powered | BIT(vcpu->index));
 		vcpu_set_entry(vcpu, entry, argument);
 		sched_start(vcpu);
 	}
@@ -137,7 +158,7 @@ void tenant_vcpu_stopped(struct vcpu *vcpu)
 	struct tenant *tenant = vcpu->tenant;
 
 	lock_take(&tenant->lock);
-	tenant->powered &= ~BIT(vcpu->index);
+	tenant_set_powered(tenant, tenant->powered & ~BIT(vcpu->index));
 	if (!tenant->powered) {
 		enum pmuv_tenant_state state = tenant->state == PMUV_TENANT_STOPPING ?
 						       tenant->next_state :

@@ -20,11 +20,12 @@ struct tenant {
 	uint64_t memory_base; /* where the guest sees it */
 	uint64_t memory_size;
 
-	struct lock lock; /* for the next four */
+	struct lock lock; /* down to the blank line */
 	_Atomic enum pmuv_tenant_state state;
 	enum pmuv_tenant_state next_state; /* once it has stopped */
 	uint64_t powered;		   /* vCPUs */
 	unsigned int granted_vcpus;
+	uint64_t powered_since, powered_time, vcpu_time;
 
 	struct loader loader;
 	struct share share;
@@ -55,6 +56,9 @@ int tenant_start_vcpu(struct vcpu *vcpu, const struct vcpu *caller, uint64_t ent
 		      uint64_t argument);
 void tenant_vcpu_stopped(struct vcpu *vcpu);
 uint64_t tenant_powered_vcpus(struct tenant *tenant);
+
+/* Fills in PMUV_HELD_COUNT totals, up to now. */
+void tenant_held(struct tenant *tenant, uint64_t *held);
 
 /* The grant is a request to the guest agent, and a limit on starting further vCPUs. */
 void tenant_grant_vcpus(struct tenant *tenant, unsigned int count);

@@ -1,0 +1,36 @@
+# What the scenario runner boots: a root for every tenant, and the module for those that have it.
+$(BUILD)/bin/describe-config: $(call objects,host,qemu-scripts/describe-config.c hv/config.c hv/config_value.c)
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D) && $(CC) -o $@ $^
+
+pack = (cd $(1) && find . | sort | cpio --quiet -o -H newc -R 0:0) >$(2) && rm -r $(1)
+
+$(TARGET)/root.cpio: $(shell find qemu-scripts/guest -type f) $(AGENT)/bin/pmuv $(HAVE_DEBIAN)
+	$(call say,CPIO,$@)
+	$(Q)rm -rf $@.tree && cp -r qemu-scripts/guest $@.tree
+	$(Q)cd $@.tree && mkdir -p bin sbin usr/bin usr/sbin lib proc sys dev tmp out root run var/log
+	$(Q)cp $(DEBIAN)/base/bin/busybox $@.tree/bin && cp $(AGENT)/bin/pmuv $@.tree/usr/bin
+	$(Q)cp -r $(DEBIAN)/base/lib/terminfo $@.tree/lib
+	$(Q)chmod -R u=rwX,go=rX $@.tree && chmod 1777 $@.tree/tmp && $(call pack,$@.tree,$@)
+
+$(TARGET)/kmod-%/module.cpio: $(TARGET)/kmod-%/pmuv.ko
+	$(Q)release=$$($(TRIPLET)-strings $< | sed -n 's/^vermagic=\([^ ]*\).*/\1/p') && \
+		install -Dm644 -t $@.tree/lib/modules/$$release $< && \
+		echo pmuv.ko: >$@.tree/lib/modules/$$release/modules.dep
+	$(Q)$(call pack,$@.tree,$@)
+
+.PHONY: runner run
+runner: $(TARGET)/pmuvisor.efi $(TARGET)/root.cpio $(TARGET)/kmod-kernel/module.cpio \
+	$(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config
+	@:
+
+all: runner
+
+DEMO := qemu-scripts/examples/demo
+DEMO_BILL := --ledger $(BUILD)/demo/ledger.db --rates $(DEMO)/rates.csv
+
+run: all ## boot two tenants under QEMU, and print their bill
+	@qemu-scripts/run $(DEMO) --arch $(ARCH) --pcpus 2 --out $(BUILD)/demo
+	@echo && $(BUILD)/bin/pmuvctl bill $(DEMO_BILL) --by cgroup
+	@echo && echo "Statements to open in a browser:"
+	@$(BUILD)/bin/pmuvctl report $(DEMO_BILL) --out $(BUILD)/demo

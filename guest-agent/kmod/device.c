@@ -70,7 +70,8 @@ static long device_open_group(struct client *client, void __user *argument)
 	if (error)
 		return copy_to_user(argument, request, sizeof(*request)) ? -EFAULT : error;
 	handle = request->handle;
-	error = xa_alloc(&client->groups, &id, xa_mk_value(handle), xa_limit_31b, GFP_KERNEL_ACCOUNT);
+	error = xa_alloc(&client->groups, &id, xa_mk_value(handle), xa_limit_31b,
+			 GFP_KERNEL_ACCOUNT);
 	request->tag = key;
 	request->handle = id;
 	if (!error && copy_to_user(argument, request, sizeof(*request))) {
@@ -115,8 +116,9 @@ static long device_control(struct client *client, const void __user *argument)
 		return -EINVAL;
 	handles = u64_to_user_ptr(request.handles);
 	for (u32 done = 0; !error && done < request.handle_count; done += PMUV_MAX_BATCH)
-		error = device_control_piece(client, request.control, handles + done,
-					     min_t(u32, request.handle_count - done, PMUV_MAX_BATCH));
+		error = device_control_piece(
+			client, request.control, handles + done,
+			min_t(u32, request.handle_count - done, PMUV_MAX_BATCH));
 	return error;
 }
 
@@ -132,9 +134,10 @@ static long device_check_items(struct client *client, bool *permitted)
 		} else {
 			error = *permitted ? 0 : pmuv_access_check();
 			*permitted = true;
-			error = error ?: pmuv_access_check_tag(item->type == PMUV_ITEM_TAG ?
-								       item->id :
-								       PMUV_UNTAGGED);
+			error = error ?:
+					pmuv_access_check_tag(item->type == PMUV_ITEM_TAG ?
+								      item->id :
+								      PMUV_UNTAGGED);
 		}
 		if (error)
 			return error;
@@ -162,7 +165,8 @@ static long device_read(struct client *client, const void __user *argument)
 			.items = virt_to_phys(client->items),
 			.readings = virt_to_phys(client->readings),
 			.item_count = min_t(u32, request.item_count - done, PMUV_MAX_BATCH),
-			.readings_size = min_t(u32, request.readings_size - total, DEVICE_READINGS_SIZE),
+			.readings_size =
+				min_t(u32, request.readings_size - total, DEVICE_READINGS_SIZE),
 			.flags = done ? PMUV_READ_CONTINUE : 0,
 			.vcpus = request.item_count > PMUV_MAX_BATCH ? U64_MAX : 0,
 		};

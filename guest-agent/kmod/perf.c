@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * A counting PMU for perf_event_open(2). While a perf group is scheduled on a CPU, it is one of
- * the hypervisor's groups on that vCPU: opened when its first event is added, closed after its last.
+ * the hypervisor's groups on that vCPU: opened when its first event is added, closed after its
+ * last.
  */
 #include "pmuv.h"
 
@@ -157,7 +158,8 @@ static void perf_update(struct perf_cpu *cpu, struct seat *seat)
 	cpu->item.id = seat->handle;
 	if (WARN_ON_ONCE(pmuv_call(PMUV_CALL_READ, virt_to_phys(&cpu->read), 0, 0) < 0))
 		return;
-	for_each_set_bit(i, &seat->added, PMUV_MAX_GROUP_EVENTS) {
+	for_each_set_bit(i, &seat->added, PMUV_MAX_GROUP_EVENTS)
+	{
 		struct perf_event *event = seat->members[i];
 		u64 count = reading->values[i].count, previous;
 
@@ -263,8 +265,7 @@ static int perf_commit_transaction(struct pmu *pmu)
 	struct perf_cpu *cpu = __this_cpu_read(perf_cpus);
 	unsigned int index;
 
-	for_each_set_bit(index, &cpu->unread, PERF_SEATS)
-		perf_update(cpu, &cpu->seats[index]);
+	for_each_set_bit(index, &cpu->unread, PERF_SEATS) perf_update(cpu, &cpu->seats[index]);
 	cpu->unread = 0;
 	cpu->in_read_transaction = false;
 	return 0;
@@ -278,7 +279,8 @@ static void perf_cancel_transaction(struct pmu *pmu)
 PMU_FORMAT_ATTR(event, "config:0-15");
 
 static struct attribute *perf_format_attributes[] = { &format_attr_event.attr, NULL };
-static const struct attribute_group perf_format = { .name = "format", .attrs = perf_format_attributes };
+static const struct attribute_group perf_format = { .name = "format",
+						    .attrs = perf_format_attributes };
 static const struct attribute_group *perf_attribute_groups[] = { &perf_format, NULL };
 
 static struct pmu perf_pmu = {

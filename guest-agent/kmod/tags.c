@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-/* Tells the hypervisor which cgroups there are, and which one each CPU is in. Keys are their ids. */
+/* Tells the hypervisor which cgroups there are, and which one each CPU is in. Keys are their ids.
+ */
 #include "pmuv.h"
 
 #include <linux/cgroup.h>
@@ -95,7 +96,8 @@ static void tags_announce(struct cgroup *cgroup)
 			error = tags_announce_one(cgroup->ancestors[level]);
 	}
 	if (error == -ENOSPC || error == -ENOMEM)
-		pr_warn_once("out of tags: some cgroups are charged to an ancestor (see pmuv info)\n");
+		pr_warn_once(
+			"out of tags: some cgroups are charged to an ancestor (see pmuv info)\n");
 }
 
 static void tags_on_mkdir(void *unused, struct cgroup *cgroup, const char *path)

@@ -57,7 +57,8 @@ int pmuv_cgroup_open(const char *path)
 		directory = next < 0 ? -error : next;
 	}
 	/* With "..", the path may have left the hierarchy, and an inode there is nobody's key. */
-	if (directory >= 0 && (fstatfs(directory, &system) || system.f_type != CGROUP2_SUPER_MAGIC)) {
+	if (directory >= 0 &&
+	    (fstatfs(directory, &system) || system.f_type != CGROUP2_SUPER_MAGIC)) {
 		close(directory);
 		return -ENOENT;
 	}

@@ -90,7 +90,8 @@ int pmuv_group_control(struct pmuv *pmuv, enum pmuv_control control, const __u64
 {
 	struct pmuv_device_control request = { (uintptr_t)handles, (__u32)count, control };
 
-	return count > PMUV_DEVICE_MAX_BATCH ? -EINVAL : pmuv_ioctl(pmuv, PMUV_IOCTL_CONTROL, &request);
+	return count > PMUV_DEVICE_MAX_BATCH ? -EINVAL :
+					       pmuv_ioctl(pmuv, PMUV_IOCTL_CONTROL, &request);
 }
 
 int pmuv_read_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t count,

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+/* usage and bill, which differ only in having a rate card. */
+#include <stdlib.h>
+
+#include "ctl/billing/focus.h"
+#include "ctl/commands.h"
+#include "ctl/table.h"
+
+struct printer {
+	const struct statement *statement;
+	struct table *table;
+	bool several_hosts;
+	GTree *due; /* money_totals_new() by account */
+};
+
+static const char *bill_by = "tenant";
+
+static void bill_add_owner(struct printer *printer, const struct tenancy *tenancy, bool brief)
+{
+	g_autofree char *usual_account = g_strconcat(tenancy->host, "/", tenancy->name, NULL);
+	enum statement_by by = printer->statement->by;
+
+	if (by == BY_HOST || by == BY_ACCOUNT) {
+		table_text(printer->table, by == BY_HOST ? tenancy->host : tenancy->account);
+		return;
+	}
+	table_text(printer->table, tenancy->name);
+	table_text(printer->table, brief && !printer->several_hosts ? "" : tenancy->host);
+	table_text(printer->table,
+		   brief && g_str_equal(tenancy->account, usual_account) ? "" : tenancy->account);
+}
+
+static GString *bill_first_columns(enum statement_by by)
+{
+	GString *columns =
+		g_string_new(by < BY_TENANT ? statement_by_names[by] : "tenant,host,account");
+
+	if (by >= BY_CGROUP)
+		g_string_append_printf(columns, ",%s", statement_by_names[by]);
+	return columns;
+}
+
+static char *bill_note(const struct printer *printer, const struct line *line,
+		       const struct item *item)
+{
+	const char *notes[5] = { 0 }, **next = notes;
+
+	if (item && printer->statement->rates && !item->rate)
+		*next++ = "no price";
+	if (item && item->split)
+		*next++ = "split";
+	if (line->flags & PMUV_RECORD_REMOVED)
+		*next++ = "removed";
+	if (line->flags & PMUV_RECORD_ABSORBED)
+		*next++ = "includes cgroups past the quota";
+	return g_strjoinv("; ", (char **)notes);
+}
+
+static void bill_add_price(struct table *table, const struct item *item)
+{
+	g_autofree char *per = item->rate ? money_format(item->rate->per) : g_strdup("");
+	g_autofree char *price = item->rate ? money_format(item->rate->price) : g_strdup("");
+	g_autofree char *decimal = NULL;
+	MONEY(amount);
+
+	statement_amount(item, amount);
+	decimal = money_format(amount);
+	table_amount(table, per);
+	table_amount(table, price);
+	table_amount(table, decimal);
+	table_text(table, item->rate ? item->rate->currency : "");
+}
+
+static void bill_add_item(struct printer *printer, const struct line *line, const struct item *item)
+{
+	g_autofree char *note = bill_note(printer, line, item);
+	struct table *table = printer->table;
+
+	bill_add_owner(printer, line->tenancy, false);
+	if (printer->statement->by >= BY_CGROUP)
+		table_text(table, line->part);
+	if (printer->statement->by == BY_CGROUP) {
+		table_text(table, line->tenancy->boot_id);
+		table_number(table, line->boot);
+		table_number(table, line->instance);
+	}
+	table_text(table, item->event);
+	table_figure(table,
+		     item->unsupported ? STATEMENT_UNSUPPORTED : ctl_decimal(item->count).digits);
+	if (printer->statement->rates)
+		bill_add_price(table, item);
+	table_text(table, note);
+}
+
+static void bill_visit_items(struct line *const *lines, size_t count, void *printer)
+{
+	for (size_t i = 0; i < count; i++)
+		for (unsigned int j = 0; j < lines[i]->items->len; j++)
+			bill_add_item(printer, lines[i],
+				      &g_array_index(lines[i]->items, struct item, j));
+}
+
+/* For programs: a row for each event. */
+static void bill_print_items(struct statement *statement, enum table_format format)
+{
+	g_autoptr(GString) columns = bill_first_columns(statement->by);
+	struct printer printer = { .statement = statement };
+
+	g_string_append_printf(columns, "%s,event,count%s,note",
+			       statement->by == BY_CGROUP ? ",boot_id,boot,instance" : "",
+			       statement->rates ? ",per,price,amount,currency" : "");
+	printer.table = table_new(stdout, format, columns->str);
+	statement_each(statement, bill_visit_items, &printer);
+	table_finish(printer.table);
+}
+
+static bool bill_shows_event(const struct statement *statement, const char *event)
+{
+	return !statement->rates || rates_mention(statement->rates, event);
+}
+
+/* The sum of @lines, as one row that is called @part. */
+static void bill_add_row(struct printer *printer, struct line *const *lines, size_t count,
+			 const char *part, const char *note)
+{
+	const struct statement *statement = printer->statement;
+	g_autoptr(GTree) totals = money_totals_new();
+	g_autofree char *amount = NULL;
+
+	bill_add_owner(printer, lines[0]->tenancy, true);
+	if (statement->by >= BY_CGROUP)
+		table_text(printer->table, part);
+	for (unsigned int i = 0; i < statement->events->len; i++)
+		if (bill_shows_event(statement, statement->events->pdata[i]))
+			table_figure(
+				printer->table,
+				statement_count(lines, count, statement->events->pdata[i]).digits);
+	for (size_t i = 0; i < count; i++)
+		statement_add_amounts(lines[i], totals);
+	amount = money_totals_format(totals, false);
+	table_amount(printer->table, amount);
+	table_text(printer->table, note);
+}
+
+static void bill_visit_rows(struct line *const *lines, size_t count, void *context)
+{
+	struct printer *printer = context;
+
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *note = bill_note(printer, lines[i], NULL);
+		const struct tenancy *tenancy = lines[i]->tenancy;
+		const char *payer =
+			printer->statement->by == BY_HOST ? tenancy->host : tenancy->account;
+
+		bill_add_row(printer, &lines[i], 1, lines[i]->part, note);
+		if (!g_tree_lookup(printer->due, payer))
+			g_tree_insert(printer->due, (void *)payer, money_totals_new());
+		statement_add_amounts(lines[i], g_tree_lookup(printer->due, payer));
+	}
+	if (printer->statement->by >= BY_CGROUP)
+		bill_add_row(printer, lines, count, "total", "");
+}
+
+/* For people: a column for each event, and totals. */
+static void bill_print_rows(struct statement *statement)
+{
+	g_autoptr(GTree) due =
+		g_tree_new_full(ctl_compare, NULL, NULL, (GDestroyNotify)g_tree_unref);
+	g_autoptr(GString) columns = bill_first_columns(statement->by);
+	const struct tenancy *tenancies = (void *)statement->tenancies->data;
+	struct printer printer = { .statement = statement, .due = due };
+	struct period extent = statement_extent(statement);
+
+	for (unsigned int i = 0; i < statement->tenancies->len; i++)
+		printer.several_hosts |= tenancies[i].host != tenancies[0].host;
+	for (unsigned int i = 0; i < statement->events->len; i++) {
+		g_autofree char *event = g_strdup(statement->events->pdata[i]);
+
+		if (bill_shows_event(statement, event))
+			g_string_append_printf(columns, ",%s", g_strdelimit(event, ",", ';'));
+	}
+	g_string_append(columns, ",amount,note");
+	printf("%s from %s to %s\n\n", statement->rates ? "Bill" : "Usage",
+	       utc_format(extent.since).text, utc_format(extent.until).text);
+	printer.table = table_new(stdout, TABLE_TEXT, columns->str);
+	statement_each(statement, bill_visit_rows, &printer);
+	table_finish(printer.table);
+	if (statement->rates)
+		putchar('\n');
+	for (GTreeNode *node = g_tree_node_first(due); node && statement->rates;
+	     node = g_tree_node_next(node)) {
+		g_autofree char *total = money_totals_format(g_tree_node_value(node), true);
+
+		printf("Total for %s: %s\n", (char *)g_tree_node_key(node),
+		       *total ? total : "nothing");
+	}
+}
+
+static int bill_print(const struct rates *rates)
+{
+	bool focus = rates && !g_ascii_strcasecmp(table_format_name, "focus");
+	enum table_format format = focus ? TABLE_CSV : table_chosen_format();
+	struct statement statement = {
+		.by = focus ? BY_CGROUP : ctl_choice("--by", bill_by, statement_by_names),
+		.rates = rates,
+	};
+
+	statement_choose(&statement);
+	statement.db = ledger_open_chosen(LEDGER_EXISTING);
+	db_begin(statement.db, false);
+	statement_open(&statement);
+	ctl_check(statement.db->error);
+	if (focus)
+		focus_print(&statement);
+	else if (format == TABLE_TEXT)
+		bill_print_rows(&statement);
+	else
+		bill_print_items(&statement, format);
+	db_finish(statement.db);
+	if (format == TABLE_TEXT && g_tree_nnodes(statement.notes))
+		putchar('\n');
+	for (GTreeNode *node = g_tree_node_first(statement.notes); node;
+	     node = g_tree_node_next(node))
+		fprintf(format == TABLE_TEXT ? stdout : stderr, "%s\n",
+			(char *)g_tree_node_key(node));
+	statement_close(&statement);
+	db_close(statement.db);
+	return EXIT_SUCCESS;
+}
+
+static int bill_run_usage(char **operands)
+{
+	(void)operands;
+	return bill_print(NULL);
+}
+
+static int bill_run(char **operands)
+{
+	struct rates *rates = rates_load_chosen();
+	int status = bill_print(rates);
+
+	(void)operands;
+	rates_free(rates);
+	return status;
+}
+
+static const GOptionEntry bill_options[] = {
+	CTL_OPTION("by", STRING, &bill_by,
+		   "tenant (the default), host, account, cgroup, vcpu, pod, container or unit",
+		   "WHAT"),
+	G_OPTION_ENTRY_NULL,
+};
+
+const struct command usage_command = {
+	.name = "usage",
+	.operands = "",
+	.summary = "Print the counts in a ledger",
+	.options = { ledger_options, bill_options, statement_options, table_options },
+	.run = bill_run_usage,
+};
+
+const struct command bill_command = {
+	.name = "bill",
+	.operands = "",
+	.summary = "Price those counts from a rate card (--format focus gives FOCUS CSV)",
+	.options = { ledger_options, rates_options, bill_options, statement_options, table_options,
+		     focus_options },
+	.run = bill_run,
+};

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/ctl.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "abi/text.h"
+
+bool ctl_error(GError **error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (error && !*error)
+		*error = g_error_new_valist(g_quark_from_static_string("pmuvctl"), 0, format,
+					    arguments);
+	va_end(arguments);
+	return false;
+}
+
+G_GNUC_PRINTF(1, 0) static void ctl_say(const char *format, va_list arguments)
+{
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	g_autofree char *safe = ctl_escape(message, strlen(message));
+
+	fprintf(stderr, "pmuvctl: %s\n", safe);
+}
+
+void ctl_warn(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	ctl_say(format, arguments);
+	va_end(arguments);
+}
+
+void ctl_die(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	ctl_say(format, arguments);
+	va_end(arguments);
+	exit(EXIT_FAILURE);
+}
+
+void ctl_check(const GError *error)
+{
+	if (error)
+		ctl_die("%s", error->message);
+}
+
+uint64_t ctl_number(const char *what, const char *text, uint64_t most)
+{
+	guint64 number;
+
+	if (!g_ascii_string_to_unsigned(text, 10, 0, most, &number, NULL))
+		ctl_die("%s must be a whole number up to %lu, not '%s'", what, most, text);
+	return number;
+}
+
+unsigned int ctl_choice(const char *what, const char *text, const char *const *words)
+{
+	for (unsigned int i = 0; words[i]; i++)
+		if (!g_ascii_strcasecmp(text, words[i]))
+			return i;
+	ctl_die("%s must be one of %s, not '%s'", what, g_strjoinv(", ", (char **)words), text);
+}
+
+struct decimal ctl_decimal(uint128_t number)
+{
+	struct decimal decimal = { "" };
+	size_t length = 0;
+
+	do {
+		decimal.digits[length++] = (char)('0' + number % 10);
+		number /= 10;
+	} while (number);
+	g_strreverse(decimal.digits);
+	return decimal;
+}
+
+int ctl_compare(const void *a, const void *b, void *unused)
+{
+	(void)unused;
+	return strcmp(a, b);
+}
+
+static sigset_t ctl_stop_signals;
+
+void ctl_hold_stop_signals(void)
+{
+	sigemptyset(&ctl_stop_signals);
+	sigaddset(&ctl_stop_signals, SIGINT);
+	sigaddset(&ctl_stop_signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &ctl_stop_signals, NULL);
+}
+
+void ctl_wait_for_stop(void)
+{
+	int number;
+
+	sigwait(&ctl_stop_signals, &number);
+	pthread_sigmask(SIG_UNBLOCK, &ctl_stop_signals, NULL);
+}
+
+char *ctl_escape(const char *text, size_t size)
+{
+	size_t length = strnlen(text, size);
+
+	return text_escape(g_malloc(TEXT_ESCAPED_SIZE(length)), text, length, "");
+}

@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# The runner's command line.
+
+readonly EXIT_FAILED=1 EXIT_SETUP=2 EXIT_PANIC=3 EXIT_TIMEOUT=4 EXIT_SKIPPED=77
+
+usage() {
+	cat <<-EOF
+		Usage: ${0##*/} SCENARIO [OPTIONS]
+
+		  --arch ARCH        arm64 (the default) or x86_64
+		  --pcpus N          physical CPUs (default: 1)
+		  --parallel         run them on real threads, giving up exact counts
+		  --out DIR          for logs, ledger.db and junit.xml (default: pmuvisor-out/NAME)
+		  --timeout SECONDS  for the machine's run (default: 600)
+		  --overlay DIR      copy DIR over every tenant's root; may be repeated
+		  --seed N           for all of the machine's random numbers
+		  --quiet            do not print the tenants' consoles
+
+		Exit status: 0 passed, $EXIT_FAILED a job or the operator failed, $EXIT_SETUP set-up error,
+		$EXIT_PANIC hypervisor panic, $EXIT_TIMEOUT timeout, $EXIT_SKIPPED skipped.
+	EOF
+}
+
+say() {
+	echo "run: $*" >&2
+}
+
+refuse() {
+	say "$* (see --help)"
+	exit "$EXIT_SETUP"
+}
+
+check_number() {
+	[[ $2 =~ ^(0|[1-9][0-9]{0,9})$ && $2 -ge $3 && $2 -le $4 ]] ||
+		refuse "$1 must be a whole number from $3 to $4, not '$2'"
+}
+
+take_option() {
+	case $1 in
+	--arch) arch=$2 ;;
+	--pcpus) check_number "$1" "$2" 1 123 && pcpus=$2 ;;
+	--timeout) check_number "$1" "$2" 1 1000000 && timeout=$2 ;;
+	--seed) check_number "$1" "$2" 0 4294967295 && seed=$2 ;;
+	--out) out=$2 ;;
+	--overlay)
+		[ -d "$2" ] || refuse "--overlay: there is no folder $2"
+		overlays+=("$2")
+		;;
+	*) refuse "unknown option $1" ;;
+	esac
+}
+
+parse_options() {
+	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' overlays=() scenario=''
+	while [ $# -gt 0 ]; do
+		case $1 in
+		-h | --help) usage && exit ;;
+		--parallel) parallel=yes ;;
+		--quiet) quiet=yes ;;
+		--*=*) take_option "${1%%=*}" "${1#*=}" ;;
+		-*)
+			take_option "$1" "${2-}"
+			[ $# -gt 1 ] || refuse "$1 needs a value"
+			shift
+			;;
+		*)
+			[ -z "$scenario" ] || refuse "give one scenario, not $scenario and $1"
+			scenario=$1
+			;;
+		esac
+		shift
+	done
+	[ -n "$scenario" ] || refuse "which scenario?"
+	[ -f "$scenario/pmuvisor.conf" ] || refuse "there is no $scenario/pmuvisor.conf"
+	[ -e "$top/arch/$arch/rules.mk" ] || refuse "there is no port to '$arch'"
+	scenario=$(realpath "$scenario")
+	out=$(realpath -m "${out:-pmuvisor-out/${scenario##*/}}")
+}
