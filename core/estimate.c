@@ -60,10 +60,11 @@ void estimate_sample(struct estimate *estimate, const uint64_t *counts, unsigned
 static uint64_t estimate_error(const struct estimate *estimate, const struct estimate_event *event,
 			       uint64_t missed_time)
 {
-	uint64_t deviation = estimate_scale(
-		estimate_root(event->spread),
-		estimate_root((uint128_t)missed_time * (missed_time + estimate->sampled_time)),
-		estimate->sampled_time);
+	/* The two deviations add in full: under a periodic load, they are far from independent. */
+	uint64_t weight =
+		missed_time + estimate_root((uint128_t)missed_time * estimate->sampled_time);
+	uint64_t deviation =
+		estimate_scale(estimate_root(event->spread), weight, estimate->sampled_time);
 
 	return estimate_scale(deviation, estimate_student(estimate->samples), 100);
 }

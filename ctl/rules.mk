@@ -4,7 +4,7 @@ CTL_PACKAGES := glib-2.0 sqlite3 libpq gmp jansson libmicrohttpd
 CTL_CFLAGS = $(HOSTED_CFLAGS) $$(pkg-config --cflags $(CTL_PACKAGES) | sed 's/-I/-isystem /g')
 CTL_LIBRARIES = $$(pkg-config --libs $(CTL_PACKAGES)) -lcsv
 
-$(eval $(call flavour,host,$$(CC) $$(CTL_CFLAGS),$(HAVE_TOOLS)))
+$(eval $(call flavour,host,$$(CC) $$(CTL_CFLAGS) $$(LENIENCE),$(HAVE_TOOLS)))
 
 $(BUILD)/bin/pmuvctl: $(call objects,host,$(CTL_SOURCES))
 	$(call say,LD,$@)

@@ -139,6 +139,6 @@ void devicetree_write(const struct tenant *tenant, const char *cmdline, void *bl
 	devicetree_interrupts(&fdt, tenant);
 	devicetree_uart(&fdt);
 	fdt_close_node(&fdt);
-	if (!fdt_finish(&fdt))
+	if (!fdt_seal(&fdt))
 		log_panic("the device tree does not fit");
 }

@@ -68,7 +68,7 @@ void fdt_begin(struct fdt *fdt, void *blob, size_t capacity)
 	fdt_put(fdt, NULL, FDT_STRUCTURE);
 }
 
-bool fdt_finish(struct fdt *fdt)
+bool fdt_seal(struct fdt *fdt)
 {
 	size_t names;
 

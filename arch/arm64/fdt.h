@@ -18,7 +18,7 @@ struct fdt {
 void fdt_begin(struct fdt *fdt, void *blob, size_t capacity);
 
 /* Returns false if the tree did not fit. */
-bool fdt_finish(struct fdt *fdt);
+bool fdt_seal(struct fdt *fdt);
 
 void fdt_open_node(struct fdt *fdt, const char *name);
 void fdt_close_node(struct fdt *fdt);

@@ -81,7 +81,7 @@ volume_configure() {
 		LC_ALL=C sed 's/\r$//' "$scenario/pmuvisor.conf" | tr '\r' '\n'
 		printf '\n[host]\nchannel = %s\n' "$MACHINE_CHANNEL"
 		[[ $lockstep != 0 || -n $parallel ]] || echo "lockstep = yes"
-		[ "$cmdline" != 0 ] || echo "cmdline = quiet nokaslr"
+		[ "$cmdline" != 0 ] || echo "cmdline = quiet nokaslr cryptomgr.notests"
 	} >"$work/volume/pmuvisor.conf"
 	for line in "${lines[@]:1}"; do
 		volume_add_tenant "$line"
