@@ -5,7 +5,7 @@ GUEST_LIBRARIES := $(DEBIAN)/base/usr/lib/$(TRIPLET)
 GUEST_CFLAGS := $(HOSTED_CFLAGS) -fPIC -ffunction-sections -idirafter $(DEBIAN)/base/usr/include
 GUEST_LINK = $(GUEST_CC) -static -s -Wl,--gc-sections -L$(GUEST_LIBRARIES)
 
-$(eval $(call flavour,$(ARCH)/guest,$(GUEST_CC) $(GUEST_CFLAGS),$(HAVE_DEBIAN)))
+$(eval $(call flavour,$(ARCH)/guest,$(GUEST_CC) $(GUEST_CFLAGS) $$(LENIENCE),$(HAVE_DEBIAN)))
 
 LIBPMUV_OBJECTS := $(call objects,$(ARCH)/guest,guest-agent/lib/pmuv.c guest-agent/lib/cgroup.c)
 
@@ -29,16 +29,15 @@ $(AGENT)/bin/pmuv: $(call objects,$(ARCH)/guest,$(wildcard guest-agent/cli/*.c))
 	$(call say,LD,$@)
 	$(Q)mkdir -p $(@D) && $(GUEST_LINK) -o $@ $^ -lncursesw -ltinfo -lm
 
-# kbuild writes beside its sources, so it is given copies. The stem names a kernel under $(DEBIAN).
 KMOD_SOURCES := $(wildcard guest-agent/kmod/*) abi/guest.h abi/device.h
-kbuild = $(MAKE) -s -C $(DEBIAN)/$(1)/usr/src/linux-headers-*-$(ARCH) M="$$PWD/$(TARGET)/kmod-$(1)" \
-	ARCH=$(ARCH) CROSS_COMPILE=$(TRIPLET)- PMUV_VERSION=$(VERSION) CONFIG_DEBUG_INFO_BTF_MODULES=
 
-$(TARGET)/kmod-%/pmuv.ko: $(KMOD_SOURCES) $(DEBIAN)/%.done
-	$(call say,KBUILD,$@)
-	$(Q)install -pDm644 -t $(@D) $(filter guest-agent/%,$^)
-	$(Q)install -pDm644 -t $(@D)/abi $(filter abi/%,$^)
-	+$(Q)$(call kbuild,$*) modules && $(TRIPLET)-strip --strip-debug $@
+# $(call build_module,KERNEL,DIR), for a kernel that is unpacked under $(DEBIAN).
+build_module = qemu-scripts/build-module $(ARCH) $(TRIPLET) $(VERSION) \
+	$(DEBIAN)/$(1)/usr/src/linux-headers-*-$(ARCH) $(2)
+
+$(TARGET)/kmod/module.cpio: $(KMOD_SOURCES) $(HAVE_KERNEL)
+	$(call say,KBUILD,$(@D)/pmuv.ko)
+	$(Q)$(call build_module,kernel,$(@D))
 
 all: $(addprefix $(AGENT)/,bin/pmuv lib/libpmuv.so.1 lib/pkgconfig/libpmuv.pc)
-all: $(TARGET)/kmod-kernel/pmuv.ko
+all: $(TARGET)/kmod/module.cpio

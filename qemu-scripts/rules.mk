@@ -1,9 +1,9 @@
-# What the scenario runner boots: a root for every tenant, and the module for those that have it.
+# What the scenario runner boots: a root for every tenant, and any Debian packages.
 $(BUILD)/bin/describe-config: $(call objects,host,qemu-scripts/describe-config.c hv/config.c hv/config_value.c)
 	$(call say,LD,$@)
 	$(Q)mkdir -p $(@D) && $(CC) -o $@ $^
 
-pack = (cd $(1) && find . | sort | cpio --quiet -o -H newc -R 0:0) >$(2) && rm -r $(1)
+pack = (cd $(1) && find . | sort | cpio --quiet -o -H newc -R 0:0) >$(2)
 
 $(TARGET)/root.cpio: $(shell find qemu-scripts/guest -type f) $(AGENT)/bin/pmuv $(HAVE_DEBIAN)
 	$(call say,CPIO,$@)
@@ -13,14 +13,12 @@ $(TARGET)/root.cpio: $(shell find qemu-scripts/guest -type f) $(AGENT)/bin/pmuv 
 	$(Q)cp -r $(DEBIAN)/base/lib/terminfo $@.tree/lib
 	$(Q)chmod -R u=rwX,go=rX $@.tree && chmod 1777 $@.tree/tmp && $(call pack,$@.tree,$@)
 
-$(TARGET)/kmod-%/module.cpio: $(TARGET)/kmod-%/pmuv.ko
-	$(Q)release=$$($(TRIPLET)-strings $< | sed -n 's/^vermagic=\([^ ]*\).*/\1/p') && \
-		install -Dm644 -t $@.tree/lib/modules/$$release $< && \
-		echo pmuv.ko: >$@.tree/lib/modules/$$release/modules.dep
-	$(Q)$(call pack,$@.tree,$@)
+$(TARGET)/package-%.cpio: | $(HAVE_DEBIAN)
+	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/package-$* $*+
+	$(Q)$(call pack,$(DEBIAN)/package-$*,$@)
 
 .PHONY: runner run
-runner: $(TARGET)/pmuvisor.efi $(TARGET)/root.cpio $(TARGET)/kmod-kernel/module.cpio \
+runner: $(TARGET)/pmuvisor.efi $(TARGET)/root.cpio $(TARGET)/kmod/module.cpio \
 	$(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config
 	@:
 

@@ -15,7 +15,8 @@ $(HAVE_DEBIAN): qemu-scripts/setup.mk | $(HAVE_TOOLS)
 		--strip-components=3 --wildcards '*/newlib/libc'
 	$(Q)touch $@
 
-$(HAVE_KERNEL): | $(HAVE_DEBIAN)
-	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/kernel \
-		linux-image-$(ARCH)@ linux-headers-$(ARCH)@
+# kernel.done is Debian's usual one, and kernel-6.12.done another series.
+$(DEBIAN)/kernel%done: | $(HAVE_DEBIAN)
+	$(Q)qemu-scripts/unpack-packages $(ARCH) $(@:.done=) \
+		$(foreach part,image headers,linux-$(part)$(patsubst %.,%,$*)-$(ARCH)@)
 	$(Q)touch $@

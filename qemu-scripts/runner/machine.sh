@@ -2,7 +2,7 @@
 # QEMU, the collector, and whatever else runs beside them.
 
 readonly MACHINE_CHANNEL="virtio-mmio 0x0a003e00 79" # where QEMU puts its first such device
-readonly MACHINE_BOOT_FILE=BOOTAA64.EFI
+readonly MACHINE_BOOT_FILE=BOOTAA64.EFI MACHINE_TRIPLET=aarch64-linux-gnu
 
 qemu='' collector='' child=''
 

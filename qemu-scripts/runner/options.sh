@@ -13,6 +13,11 @@ usage() {
 		  --out DIR          for logs, ledger.db and junit.xml (default: pmuvisor-out/NAME)
 		  --timeout SECONDS  for the machine's run (default: 600)
 		  --overlay DIR      copy DIR over every tenant's root; may be repeated
+		  --package NAME     add a Debian package to every tenant's root; may be repeated
+		  --kernel FILE      your own kernel for the tenants, with
+		  --headers DIR      its headers or build tree, to build the module for it
+		  --cmdline TEXT     add to every tenant's kernel command line
+		  --efi FILE         your own build of pmuvisor.efi
 		  --seed N           for all of the machine's random numbers
 		  --quiet            do not print the tenants' consoles
 
@@ -35,6 +40,10 @@ check_number() {
 		refuse "$1 must be a whole number from $3 to $4, not '$2'"
 }
 
+check_path() {
+	test "$1" "$3" || refuse "$2: there is no $3"
+}
+
 take_option() {
 	case $1 in
 	--arch) arch=$2 ;;
@@ -42,16 +51,22 @@ take_option() {
 	--timeout) check_number "$1" "$2" 1 1000000 && timeout=$2 ;;
 	--seed) check_number "$1" "$2" 0 4294967295 && seed=$2 ;;
 	--out) out=$2 ;;
-	--overlay)
-		[ -d "$2" ] || refuse "--overlay: there is no folder $2"
-		overlays+=("$2")
+	--cmdline) cmdline+=" $2" ;;
+	--overlay) check_path -d "$1" "$2" && overlays+=("$2") ;;
+	--kernel) check_path -f "$1" "$2" && kernel=$(realpath "$2") ;;
+	--headers) check_path -d "$1" "$2" && headers=$(realpath "$2") ;;
+	--efi) check_path -f "$1" "$2" && efi=$(realpath "$2") ;;
+	--package)
+		[[ $2 =~ ^[a-z0-9][a-z0-9+.-]+$ ]] || refuse "'$2' is not the name of a Debian package"
+		packages+=("$2")
 		;;
 	*) refuse "unknown option $1" ;;
 	esac
 }
 
 parse_options() {
-	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' overlays=() scenario=''
+	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' scenario=''
+	overlays=() packages=() kernel='' headers='' efi='' cmdline=''
 	while [ $# -gt 0 ]; do
 		case $1 in
 		-h | --help) usage && exit ;;

@@ -24,14 +24,31 @@ tenant_folder() {
 	return 0
 }
 
+volume_add_module() {
+	local module=$built/kmod/module.cpio
+
+	[[ -z $kernel || -n $headers ]] ||
+		abort "$EXIT_SETUP" "to build the module for --kernel, give --headers too; or set agent = no"
+	if [ -n "$headers" ]; then
+		module=$work/kmod/module.cpio
+		[ -e "$module" ] || "$scripts/build-module" "$arch" "$MACHINE_TRIPLET" \
+			"$(pmuvctl --version | cut -d' ' -f2)" "$headers" "$work/kmod" >&2 ||
+			abort "$EXIT_SETUP" "the module does not build against $headers"
+	fi
+	cat "$module" >>"$1"
+}
+
 volume_add_root() {
-	local tenant=$1 agent=$2 initrd=$work/volume/$1.initrd folder tree
+	local tenant=$1 agent=$2 initrd=$work/volume/$1.initrd folder tree package
 
 	folder=$(tenant_folder "$tenant")
 	[ -n "$folder" ] || say "tenant $tenant has no folder, and so no job"
 	check_script "${folder:-/nonexistent}/job"
 	cp "$built/root.cpio" "$initrd"
-	[ "$agent" = 0 ] || cat "$built/kmod-kernel/module.cpio" >>"$initrd"
+	for package in "${packages[@]}"; do
+		cat "$built/package-$package.cpio" >>"$initrd"
+	done
+	[ "$agent" = 0 ] || volume_add_module "$initrd"
 	mkdir -p -m 755 "$work/identity/etc"
 	echo "$tenant" >"$work/identity/etc/hostname"
 	for tree in "$work/identity" "${overlays[@]}" ${folder:+"$folder"}; do
@@ -51,9 +68,9 @@ volume_add_own_file() {
 }
 
 volume_add_tenant() {
-	local tenant line needed agent kernel_line kernel initrd_line initrd
+	local tenant line needed agent kernel_line image initrd_line initrd
 
-	IFS=$'\t' read -r tenant line needed agent kernel_line kernel initrd_line initrd <<<"$1"
+	IFS=$'\t' read -r tenant line needed agent kernel_line image initrd_line initrd <<<"$1"
 	tenants+=("$tenant")
 	[ "${tenant,,}" != hypervisor ] ||
 		abort "$EXIT_SETUP" "pmuvisor.conf:$line: tenant $tenant: hypervisor.log is taken: rename it"
@@ -61,7 +78,7 @@ volume_add_tenant() {
 	memory=$((memory + needed))
 	[ "$memory" -lt "$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo)" ] ||
 		abort "$EXIT_SETUP" "pmuvisor.conf:$line: tenant $tenant: this computer has too little memory (need ${memory}M)"
-	[ "$kernel_line" = 0 ] || volume_add_own_file "$tenant" kernel "$kernel_line" "$kernel"
+	[ "$kernel_line" = 0 ] || volume_add_own_file "$tenant" kernel "$kernel_line" "$image"
 	if [ "$initrd_line" = 0 ]; then
 		volume_add_root "$tenant" "$agent"
 	else
@@ -70,18 +87,20 @@ volume_add_tenant() {
 }
 
 volume_configure() {
-	local description lines line lockstep channel cmdline
+	local description lines line lockstep channel own_cmdline
 
 	description=$(describe-config <"$scenario/pmuvisor.conf") || abort "$EXIT_SETUP" "$description"
 	mapfile -t lines <<<"$description"
-	read -r lockstep channel cmdline <<<"${lines[0]}"
+	read -r lockstep channel own_cmdline <<<"${lines[0]}"
 	[ "$channel" = 0 ] ||
 		abort "$EXIT_SETUP" "pmuvisor.conf:$channel: channel: the runner brings its own, so leave this out"
+	[[ $own_cmdline == 0 || -z $cmdline ]] ||
+		abort "$EXIT_SETUP" "pmuvisor.conf:$own_cmdline: cmdline: set it here or by --cmdline, not both"
 	{
 		LC_ALL=C sed 's/\r$//' "$scenario/pmuvisor.conf" | tr '\r' '\n'
 		printf '\n[host]\nchannel = %s\n' "$MACHINE_CHANNEL"
 		[[ $lockstep != 0 || -n $parallel ]] || echo "lockstep = yes"
-		[ "$cmdline" != 0 ] || echo "cmdline = quiet nokaslr cryptomgr.notests"
+		[ "$own_cmdline" != 0 ] || echo "cmdline = quiet nokaslr cryptomgr.notests$cmdline"
 	} >"$work/volume/pmuvisor.conf"
 	for line in "${lines[@]:1}"; do
 		volume_add_tenant "$line"
@@ -94,8 +113,8 @@ volume_create() {
 	check_script "$scenario/operator"
 	mkdir -p "$work/volume/EFI/BOOT"
 	volume_configure
-	ln -s "$built/pmuvisor.efi" "$work/volume/EFI/BOOT/$MACHINE_BOOT_FILE"
-	ln -s "$built"/debian/kernel/boot/vmlinuz-* "$work/volume/vmlinuz"
+	ln -s "${efi:-$built/pmuvisor.efi}" "$work/volume/EFI/BOOT/$MACHINE_BOOT_FILE"
+	ln -s "${kernel:-$(echo "$built"/debian/kernel/boot/vmlinuz-*)}" "$work/volume/vmlinuz"
 	size=$(du -Llms --apparent-size "$work/volume" | cut -f1)
 	memory=$((memory + size))
 	truncate -s $((size + size / 16 + 64))M "$work/disk"

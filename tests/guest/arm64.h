@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TESTS_GUEST_ARM64_H
+#define TESTS_GUEST_ARM64_H
+
+#include <stdint.h>
+
+/* Exactly @instructions, which is even. */
+static inline void spin(uint64_t instructions)
+{
+	asm volatile("1: subs %0, %0, #2; b.ne 1b" : "+r"(instructions) : : "cc");
+}
+
+#define VECTOR_BYTES (32 * 16)
+
+/* Spin with @vectors in the FP/SIMD registers and @mode in their control, then store them back. */
+static inline uint64_t spin_holding(void *vectors, uint64_t mode, uint64_t instructions)
+{
+	void *in = vectors, *out = vectors;
+
+	mode = (mode & 3) << 22;
+	asm volatile(
+		"msr fpcr, %3\n"
+		".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+		"ldr q\\n, [%0], #16\n.endr\n"
+		"1: subs %2, %2, #2; b.ne 1b\n"
+		".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+		"str q\\n, [%1], #16\n.endr\n"
+		"mrs %3, fpcr; msr fpcr, xzr"
+		: "+r"(in), "+r"(out), "+r"(instructions), "+r"(mode)
+		:
+		: "cc", "memory", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10",
+		  "v11", "v12", "v13", "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21",
+		  "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31");
+	return mode >> 22;
+}
+
+#endif

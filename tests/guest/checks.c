@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* Rules that only a program can check, through libpmuv or perf_event_open(2). */
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "abi/device.h"
+#include "tests/guest/guest.h"
+
+#define LENGTH 2000000
+
+static struct pmuv *pmuv;
+
+static struct pmuv_info info(void)
+{
+	struct pmuv_info now;
+
+	MUST(!pmuv_get_info(pmuv, &now));
+	return now;
+}
+
+static __u64 open_group(const char *cgroup, __u64 vcpus, __u32 flags)
+{
+	struct pmuv_open group = { .vcpus = vcpus, .flags = flags, .event_count = 1 };
+
+	close(procs(cgroup));
+	MUST(!pmuv_cgroup_key(cgroup, &group.tag) &&
+	     !pmuv_parse_event("instructions:u", group.events));
+	MUST(!pmuv_group_open(pmuv, &group));
+	return group.handle;
+}
+
+static const struct pmuv_reading *read_group(__u64 handle)
+{
+	const struct pmuv_reading *reading;
+
+	MUST(!pmuv_read_items(pmuv, &(struct pmuv_item){ .id = handle }, 1, &reading));
+	return reading;
+}
+
+static void loop_on(unsigned int cpu, const char *path)
+{
+	int root = procs("/"), cgroup = procs(path);
+
+	pin(cpu);
+	join(cgroup);
+	spin(LENGTH);
+	join(root);
+	pin(0);
+}
+
+static void set_online(const char *state)
+{
+	int fd = open("/sys/devices/system/cpu/cpu1/online", O_WRONLY);
+
+	MUST(write(fd, state, 1) == 1);
+	close(fd);
+}
+
+static void offline(char **arguments)
+{
+	__u64 enabled, disabled, closed;
+	unsigned int groups = info().groups;
+
+	pin(0);
+	set_online("0");
+	enabled = open_group("offline", 2, 0);
+	disabled = open_group("offline", 2, PMUV_OPEN_DISABLED);
+	closed = open_group("offline", 2, 0);
+	MUST(!pmuv_group_control(pmuv, PMUV_CLOSE, &closed, 1) && info().groups == groups + 2);
+	loop_on(0, "offline");
+	MUST(!read_group(enabled)->time_enabled);
+
+	set_online("1");
+	loop_on(1, "offline");
+	set_online("0");
+	MUST(read_group(enabled)->values[0].count - LENGTH < 100);
+	MUST(!read_group(disabled)->time_enabled && !read_group(disabled)->values[0].count);
+	MUST(!pmuv_group_control(pmuv, PMUV_RESET, &enabled, 1) &&
+	     !read_group(enabled)->values[0].count);
+	MUST(!pmuv_group_control(pmuv, PMUV_ENABLE, &disabled, 1));
+
+	set_online("1");
+	loop_on(1, "offline");
+	MUST(read_group(disabled)->values[0].count - LENGTH < 100);
+}
+
+static void death_frees_groups(char **arguments)
+{
+	unsigned int groups = info().groups;
+	int status;
+
+	if (!fork()) {
+		MUST(!pmuv_connect(&pmuv));
+		for (int i = 0; i < 1000; i++)
+			open_group("/", 0, 0);
+		MUST(info().groups == groups + 1000);
+		raise(SIGKILL);
+	}
+	MUST(wait(&status) > 0 && WIFSIGNALED(status) && info().groups == groups);
+}
+
+static void bad_requests(char **arguments)
+{
+	struct pmuv_read wild = {
+		.items = 8, .readings = 8, .item_count = 1, .readings_size = 4096
+	};
+	struct pmuv_item item = { .id = open_group("/", 0, 0) };
+	const struct pmuv_reading *reading;
+	int device = open("/dev/pmuv", O_RDWR);
+	struct pmuv *other;
+
+	MUST(!pmuv_connect(&other) && pmuv_read_items(other, &item, 1, &reading) == -EBADF);
+	MUST(pmuv_group_control(other, PMUV_CLOSE, &item.id, 1) == -EBADF);
+	MUST(pmuv_group_control(pmuv, 9, &item.id, 1) == -EINVAL);
+	MUST(ioctl(device, PMUV_IOCTL_READ, &wild) < 0 && errno == EFAULT);
+	MUST(ioctl(device, PMUV_IOCTL_OPEN, NULL) < 0 && errno == EFAULT);
+	MUST(ioctl(device, _IO(PMUV_IOCTL_TYPE, 99)) < 0 && errno == ENOTTY);
+	MUST(pmuv_cgroup_key("../..", &item.id) == -ENOENT);
+}
+
+/* KEY: of a cgroup outside the caller's namespace. */
+static void confined(char **arguments)
+{
+	struct pmuv_open group = { .tag = number(arguments[0]), .event_count = 1 };
+	struct pmuv_item items[] = { { group.tag, PMUV_ITEM_TAG },
+				     { 0, PMUV_ITEM_TAG },
+				     { 0, PMUV_ITEM_METER } };
+	const struct pmuv_reading *reading;
+
+	MUST(pmuv_group_open(pmuv, &group) == -ENOENT);
+	for (size_t i = 0; i < 3; i++)
+		MUST(pmuv_read_items(pmuv, &items[i], 1, &reading) == -ENOENT);
+}
+
+/* Two events that count the same thing are equal only if they are read at one instant. */
+static void one_instant(char **arguments)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.config = PERF_COUNT_HW_INSTRUCTIONS,
+		.read_format = PERF_FORMAT_GROUP,
+		.disabled = 1,
+	};
+	int leader = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	uint64_t values[3], last = 0;
+
+	attr.disabled = 0;
+	MUST(leader >= 0 && syscall(SYS_perf_event_open, &attr, 0, -1, leader, 0) >= 0);
+	MUST(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 50 }));
+	MUST(!ioctl(leader, PERF_EVENT_IOC_ENABLE, 0));
+	for (int i = 0; i < 10; i++, last = values[1]) {
+		spin(1000);
+		MUST(read(leader, values, sizeof(values)) == sizeof(values));
+		MUST(values[1] == values[2] && values[1] > last + 1000);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct action actions[] = {
+		{ "offline", offline },		  { "death-frees-groups", death_frees_groups },
+		{ "bad-requests", bad_requests }, { "confined", confined },
+		{ "one-instant", one_instant },	  { 0 },
+	};
+
+	MUST(!pmuv_connect(&pmuv));
+	return dispatch(actions, argv);
+}

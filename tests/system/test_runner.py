@@ -1,0 +1,109 @@
+"""Bad scenarios, and machines that are not what the hypervisor or the module needs."""
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import ARCH, BUILD, RUNNER, TOP, Run, arm64_only, exact
+
+
+def scenario(folder, config, job=None):
+    folder.mkdir(exist_ok=True)
+    (folder / "pmuvisor.conf").write_bytes(config.encode())
+    if job:
+        (folder / "web").mkdir()
+        (folder / "web/job").write_text(f"#!/bin/sh\n{job}\n")
+        (folder / "web/job").chmod(0o755)
+    return folder
+
+
+@pytest.mark.parametrize("config, message", [
+    ("[tenant web]\ncpus = 2", "pmuvisor.conf:2: tenant web: unknown key 'cpus'"),
+    ("[host]\nmeter = cylces\n[tenant web]", "pmuvisor.conf:2: meter: unknown event 'cylces'"),
+    ("[tenant web]\n\nkernel = gone", "pmuvisor.conf:3: tenant web: kernel = gone: no such file"),
+    ("[tenant web]\nkernel = pmuvisor.conf", "pmuvisor.conf:2: tenant web: kernel = "),
+    ("# a\r\n[tenant web]\r\nmemory = 16M", "pmuvisor.conf:3: tenant web: memory = 16M is too small"),
+    ("[host]\ncounters = 1\nmeter = instructions:u, instructions:k\n[tenant web]",
+     "pmuvisor.conf:3: the meter cannot fit"),
+    ("[tenant web]\n[tenant web]", "pmuvisor.conf:2: duplicate tenant web"),
+    ("[tenant web]\nmemory = 256G", "pmuvisor.conf:2: tenant web: this computer has too little memory"),
+])
+def test_a_bad_config_gets_its_line_and_cause(tmp_path, config, message):
+    result = Run(scenario(tmp_path, config), tmp_path / "out")
+    assert result.status == 2 and message in result.messages
+    assert "<failure" in (result.out / "junit.xml").read_text()
+
+
+def test_a_messy_config_in_a_path_with_spaces_runs_in_the_least_memory_that_is_asked_for(tmp_path):
+    config = "\ufeff# mine\r\n[ HOST ]\r\n Meter=Instructions:u ; b\r\n[Tenant  WEB]\r\n\tMEMORY = {}m \r\n"
+    folder = scenario(tmp_path / "my, scenario", config.format(16), "workload loop a 2000000")
+    needed = Run(folder, tmp_path / "my, out").messages.split("(need ")[1].split("M")[0]
+    result = Run(scenario(folder, config.format(needed)), tmp_path / "my, out")
+    assert result.status == 0, result.messages
+    assert exact(result.own("WEB", "/a"), 2_000_000)
+
+
+def qemus_of(session):
+    return subprocess.run(["pgrep", "-P", str(session), "qemu-system"], capture_output=True).stdout.split()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
+    folder = scenario(tmp_path, "[tenant web]", "echo waiting; read -r _")
+    runner = subprocess.Popen([RUNNER, folder, "--arch", ARCH, "--out", "out", "--timeout", "120"],
+                              cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True,
+                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert b"web | waiting" in runner.stdout.readline()
+    (qemu,) = qemus_of(runner.pid)
+    os.killpg(runner.pid, stop)
+    assert runner.wait(30) == 128 + stop
+    assert not Path(f"/proc/{int(qemu)}").exists()
+
+
+def test_a_timeout_has_its_own_status_and_keeps_the_ledger(tmp_path):
+    folder = scenario(tmp_path, "[tenant web]", "read -r _")
+    result = Run(folder, tmp_path / "out", "--timeout", 8)
+    assert result.status == 4 and "timeout after 8 s" in result.messages
+    assert result.own("web", "(untagged)", "cpu-clock") > 0
+
+
+def watch_qemu(arguments, last_words):
+    """What a plain arm64 machine prints, up to last_words."""
+    qemu = subprocess.Popen(["timeout", "120", "qemu-system-aarch64", "-accel", "tcg", "-nic", "none",
+                             "-cpu", "cortex-a72", "-m", "512", "-display", "none", "-monitor", "none",
+                             "-serial", "stdio", "-M", "virt,gic-version=3", *arguments],
+                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    seen = b""
+    while last_words not in seen and (more := qemu.stdout.read1()):
+        seen += more
+        time.sleep(0.05)
+    qemu.terminate()
+    qemu.wait()
+    assert last_words in seen, seen
+    return seen
+
+
+@arm64_only
+def test_outside_el2_it_says_so_and_returns_to_the_firmware():
+    seen = watch_qemu(["-bios", "/usr/share/qemu-efi-aarch64/QEMU_EFI.fd", "-boot", "menu=on,splash-time=0",
+                       "-kernel", BUILD / "arm64/pmuvisor.efi"], b"UEFI Interactive Shell")
+    assert b"started at EL1, but a hypervisor needs EL2" in seen
+
+
+@arm64_only
+def test_the_module_declines_on_another_hypervisor(tmp_path):
+    built = BUILD / "arm64"
+    (tmp_path / "initrd").write_bytes((built / "root.cpio").read_bytes() + (built / "kmod/module.cpio").read_bytes())
+    seen = watch_qemu(["-kernel", next(built.glob("debian/kernel/boot/vmlinuz-*")),
+                       "-initrd", tmp_path / "initrd", "-append", "cryptomgr.notests"], b"Power down")
+    assert b"pmuv: this machine is not a pmuvisor tenant" in seen and b"Oops" not in seen
+
+
+def test_off_debian_it_says_what_is_needed(tmp_path):
+    (tmp_path / "os-release").write_text("ID=fedora\n")
+    done = subprocess.run([TOP / "qemu-scripts/install-packages", "build"], capture_output=True, text=True,
+                          env={**os.environ, "OS_RELEASE": str(tmp_path / "os-release")})
+    assert done.returncode == 1 and "Debian 12" in done.stderr and "qemu-system-arm" in done.stderr
