@@ -37,7 +37,7 @@ all: ## build the hypervisor, the guest agent and pmuvctl
 include qemu-scripts/setup.mk
 include arch/$(ARCH)/rules.mk hv/rules.mk guest-agent/rules.mk ctl/rules.mk
 include qemu-scripts/rules.mk tests/rules.mk
--include $(shell find $(BUILD) -name '*.d' -not -path '*/debian/*' -not -path '*/kmod*' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/debian/*' -not -path '*/servers/*' 2>/dev/null)
 
 clean: ## remove all that was built or downloaded
 	rm -rf $(BUILD)

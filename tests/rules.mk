@@ -41,11 +41,18 @@ $(TEST_ROOT)/usr/bin/example: guest-agent/lib/example.c $(AGENT)/lib/libpmuv.so.
 	$(Q)mkdir -p $(@D) && $(GUEST_CC) $(WARNINGS) -o $@ $< -Wl,-rpath,/opt/lib,-I/opt/lib/$(notdir $(GUEST_LOADER)) \
 		$$(PKG_CONFIG_PATH=$(AGENT)/lib/pkgconfig pkg-config --cflags --libs libpmuv)
 
+# Unpacked and not installed, as Debian would start them as services.
+$(BUILD)/servers.done: | $(HAVE_TEST_TOOLS)
+	$(Q)qemu-scripts/unpack-packages $$(dpkg --print-architecture) $(BUILD)/servers \
+		postgresql-15 postgresql-client-15 prometheus
+	$(Q)touch $@
+
 TEST_GUEST := $(addprefix $(TEST_ROOT)/usr/bin/,workload checks try example)
 PYTEST := ARCH=$(ARCH) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q
 
 .PHONY: test test-units test-needs
-test-needs: all $(CHECKED) $(TEST_GUEST) $(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.done
+test-needs: all $(CHECKED) $(TEST_GUEST) $(BUILD)/servers.done \
+	$(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.done
 	@:
 
 test-units: $(CHECKED) ## only the tests of core/ and hv/, on the host

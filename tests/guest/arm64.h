@@ -4,10 +4,15 @@
 
 #include <stdint.h>
 
-/* Exactly @instructions, which is even. */
+/* @instructions, which is even, and 3 to 5 more. The emulator is much faster with a long body. */
 static inline void spin(uint64_t instructions)
 {
-	asm volatile("1: subs %0, %0, #2; b.ne 1b" : "+r"(instructions) : : "cc");
+	asm volatile("1: subs %0, %0, #200; b.lo 2f; .rept 197; nop; .endr; b 1b\n"
+		     "2: add %0, %0, #200\n"
+		     "3: subs %0, %0, #2; b.gt 3b"
+		     : "+r"(instructions)
+		     :
+		     : "cc");
 }
 
 #define VECTOR_BYTES (32 * 16)

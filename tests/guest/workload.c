@@ -167,7 +167,8 @@ static void contain(char **arguments)
 {
 	join(procs(arguments[0]));
 	MUST(!unshare(CLONE_NEWCGROUP | CLONE_NEWNS));
-	MUST(!umount("/sys/fs/cgroup") && !mount("none", "/sys/fs/cgroup", "cgroup2", 0, NULL));
+	MUST(!umount2("/sys/fs/cgroup", MNT_DETACH) &&
+	     !mount("none", "/sys/fs/cgroup", "cgroup2", 0, NULL));
 	MUST(!execvp(arguments[1], arguments + 1));
 }
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from fleet import SERVERS
 from harness import ARCH, BUILD, counts, exact, pmuvctl, rows, run, stat_rows
 
 LONG = "odd/" + "0" * 251 + ("/" + "0" * 255) * 15
@@ -113,7 +114,7 @@ def test_export_has_cadvisors_names_and_the_kubelets(result):
                      r'id="/kubepods[^"]*",image="",name="0{63}7",namespace="shop",pod="cart-5d"\} (\d+)$',
                      text, re.M)
     assert exact(line[1], 4_000_000)
-    assert subprocess.run(["promtool", "check", "metrics"], input=text.encode()).returncode == 0
+    assert subprocess.run([SERVERS / "usr/bin/promtool", "check", "metrics"], input=text.encode()).returncode == 0
 
 
 def test_top_names_pods_containers_and_units(result):

@@ -1,0 +1,270 @@
+"""Whatever befalls the collector, the ledger ends with the hypervisor's own totals."""
+import contextlib
+import os
+import pty
+import random
+import resource
+import socket
+import sqlite3
+import stat
+import subprocess
+import threading
+import time
+import tty
+
+import pytest
+
+from fleet import RATE, eventually
+from harness import counts, pmuvctl, rows, usage
+
+
+def collect(ledger, *hosts, **options):
+    return pmuvctl("collect", "--once", "--ledger", ledger, *(host.channel for host in hosts), **options)
+
+
+def check_totals(ledger, host):
+    collect(ledger, host)
+    for by in ("tenant", "cgroup", "vcpu"):
+        table = usage(ledger, by)
+        for column, event in enumerate(("instructions", "cycles", "cpu-clock", "cgroup-switches")):
+            assert sum(counts(table, event, tenant="web")) == host.ask("total", 0, column) > 0
+    assert "(unknown)" not in {row["cgroup"] for row in usage(ledger, "cgroup")}
+
+
+def churn(host, cgroups=600):
+    assert host.ask("churn", 0, cgroups, 100000) == 0
+
+
+def test_a_collector_killed_at_random_points(ledger, host, start):
+    pauses = random.Random(1)
+    for _ in range(40):
+        collector = start("pmuvctl", "collect", "--interval", 0, "--ledger", ledger, host.channel)
+        for _ in range(3):
+            churn(host)
+            time.sleep(pauses.uniform(0, 0.03))
+        collector.kill()
+    assert sum(counts(usage(ledger, "tenant"), "cycles")) > 0, "the kills came too early to matter"
+    check_totals(ledger, host)
+
+
+def test_a_full_disk(tmp_path, host):
+    ledger = tmp_path / "ledger.db"
+    collect(ledger, host)
+    churn(host, 3000)
+    limit = (ledger.stat().st_size + 200_000,) * 2
+    failed = collect(ledger, host, check=False,
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    assert failed.returncode == 1 and "the counts wait in the hypervisor" in failed.stderr
+    assert 0 < counts(usage(ledger, "tenant"), "cycles", tenant="web")[0] < host.ask("total", 0, 1)
+    churn(host, 3000)
+    check_totals(ledger, host)
+
+
+def test_a_database_that_goes_away_and_comes_back(postgres, host, start):
+    ledger = postgres.new_database()
+    collect(ledger, host)
+    start("pmuvctl", "collect", "--interval", 0, "--ledger", ledger, host.channel)
+    churn(host)
+    eventually(lambda: counts(usage(ledger, "tenant"), "cycles", tenant="web") == [host.ask("total", 0, 1)])
+    postgres.stop()
+    churn(host)
+    postgres.start()
+    eventually(lambda: counts(usage(ledger, "tenant"), "cycles", tenant="web") == [host.ask("total", 0, 1)])
+
+
+def test_a_noisy_line_that_is_also_cut(ledger, host, start):
+    host.ask("line", 40000, 0)
+    collector = start("pmuvctl", "collect", "--interval", 0, "--ledger", ledger, host.channel,
+                      stderr=subprocess.PIPE)
+    for _ in range(15):
+        churn(host)
+        time.sleep(0.25)
+        host.ask("cut")
+    collector.terminate()
+    assert b"collecting again" in collector.communicate()[1]
+    check_totals(ledger, host)
+
+
+class Wire:
+    """Stands between collectors and a host, and passes each request on with its reply."""
+
+    def __init__(self, path, host, replay=False):
+        self.channel, self.replay, self.lock, self.heard = path, replay, threading.Lock(), []
+        self.upstream = socket.socket(socket.AF_UNIX)
+        self.upstream.connect(str(host.channel))
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(str(path))
+        self.listener.listen()
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        while True:
+            threading.Thread(target=self.serve, args=[self.listener.accept()[0]], daemon=True).start()
+
+    def exchange(self, request):
+        self.upstream.sendall(request)
+        reply = b""
+        while reply.count(b"\x7e") < 2:
+            reply += self.upstream.recv(65536)
+        return reply
+
+    def serve(self, client):
+        with contextlib.suppress(ConnectionError):
+            self.relay(client)
+
+    def relay(self, client):
+        while request := client.recv(65536):
+            with self.lock:
+                if self.replay and self.heard:
+                    client.sendall(self.exchange(random.choice(self.heard)))
+                self.heard.append(request)
+                reply = self.exchange(request)
+            client.sendall(reply * (1 + self.replay))
+
+
+def test_requests_and_reports_that_are_replayed(ledger, host, sockets):
+    wire = Wire(sockets / "wire", host, replay=True)
+    for _ in range(6):
+        churn(host, 300)
+        collect(ledger, wire)
+    wire.upstream.close()
+    check_totals(ledger, host)
+
+
+def test_two_collectors_on_one_ledger(ledger, host, sockets, start):
+    wire = Wire(sockets / "wire", host)
+    both = [start("pmuvctl", "collect", "--interval", 0, "--ledger", ledger, wire.channel) for _ in "ab"]
+    for _ in range(30):
+        churn(host, 300)
+        time.sleep(0.05)
+    for collector in both:
+        collector.terminate()
+        assert collector.wait() == 0
+    wire.upstream.close()
+    check_totals(ledger, host)
+
+
+def test_a_clock_that_steps_back(ledger, host):
+    for when in ("12:00:00", "13:00:00", "09:00:00", "09:30:00", "14:00:00"):
+        churn(host, 10)
+        host.collect_at(ledger, f"2026-03-01 {when}")
+    parts = [counts(usage(ledger, "tenant", option, "2026-03-01T12:30"), "cycles", tenant="web")[0]
+             for option in ("--from", "--to")]
+    assert sum(parts) == host.ask("total", 0, 1) and min(parts) > 0
+
+
+def test_a_new_ledger_gets_everything_with_its_paths(tmp_path, ledger, host):
+    host.work("/a/b/c", 1000)
+    collect(tmp_path / "lost.db", host)
+    host.work("/a", 500)
+    collect(tmp_path / "lost.db", host)
+    check_totals(ledger, host)
+    assert counts(usage(ledger, "cgroup"), "cpu-clock", cgroup="/a/b/c") == [1000]
+
+
+def test_boots_add_up_even_when_the_new_count_has_passed_the_old(ledger, new_host):
+    host = new_host()
+    host.work("/a", 1000)
+    collect(ledger, host)
+    host.reboot()
+    host.work("/a", 5000)
+    host.power_off()
+    collect(ledger, host)
+    host.crash()
+    host = new_host()
+    host.work("/a", 9000)
+    host.power_off()
+    collect(ledger, host)
+    assert counts(usage(ledger, "cgroup"), "cpu-clock", cgroup="/a") == [1000, 5000, 9000]
+    assert counts(usage(ledger, "tenant"), "instructions", tenant="web") == [15000 * RATE["instructions"]]
+    assert "Host" not in pmuvctl("usage", "--ledger", ledger).stdout
+
+
+def test_a_crash_and_a_gap_are_stated(ledger, new_host):
+    host = new_host()
+    for when in ("2026-03-01 10:00:00", "2026-03-01 18:00:00"):
+        host.work("/a", 1000)
+        host.collect_at(ledger, when)
+    host.work("/a", 777)
+    host.crash()
+    new_host().collect_at(ledger, "2026-03-01 19:00:00")
+    text = pmuvctl("usage", "--ledger", ledger).stdout
+    assert "not collected from 2026-03-01T10:00:00Z to 2026-03-01T18:00:00Z" in text
+    assert "Usage after 2026-03-01T18:00:00Z, until it stopped, is lost" in text
+    assert "last collected at 2026-03-01T19:00:00Z" in text
+    assert counts(usage(ledger, "tenant"), "cpu-clock", tenant="web") == [2000]
+
+
+def test_commands_share_the_channels_of_many_hosts(ledger, new_host, sockets, start, tmp_path):
+    alpha, beta = new_host("alpha"), new_host("beta")
+    start("pmuvctl", "collect", "--ledger", ledger, "--socket", sockets / "socket", "--logs", tmp_path,
+          alpha.channel, beta.channel)
+    target = ("--socket", sockets / "socket")
+    for name in ("alpha", "beta"):
+        pmuvctl("wait", *target, "--host", name)
+    assert stat.S_IMODE((sockets / "socket").stat().st_mode) == 0o660
+    assert "choose a host with --host" in pmuvctl("status", *target, check=False).stderr
+    assert pmuvctl("status", *target, "--host", "beta").stdout.startswith("host beta,")
+
+    typist = start("pmuvctl", "console", *target, "--host", "beta", "batch", stdin=subprocess.PIPE)
+    text = b"".join(b"line %d\n" % i for i in range(12000))
+    threading.Thread(target=lambda: (typist.stdin.write(text), typist.stdin.close()), daemon=True).start()
+    log = tmp_path / "beta/batch.log"
+    eventually(lambda: (beta.ask("typed", 1), log.exists() and log.read_bytes() == text)[1])
+    assert typist.wait() == 0
+
+
+def test_a_serial_port_and_tcp(tmp_path, host):
+    def bridge(fd):
+        upstream = socket.socket(socket.AF_UNIX)
+        upstream.connect(str(host.channel))
+        for source, sink in ((fd, upstream.fileno()), (upstream.fileno(), fd)):
+            copiers.append(subprocess.Popen(["cat"], stdin=source, stdout=sink))
+
+    def check(address):
+        pmuvctl("collect", "--once", "--ledger", tmp_path / "ledger.db", address)
+        while copiers:
+            copiers[-1].kill()
+            copiers.pop().wait()
+        assert counts(usage(tmp_path / "ledger.db", "tenant"), "cycles", tenant="web") == [host.ask("total", 0, 1)]
+
+    copiers, (master, port) = [], pty.openpty()
+    tty.setraw(port)
+    churn(host)
+    bridge(master)
+    check(os.ttyname(port) + "@115200")
+    churn(host)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=lambda: bridge(server.accept()[0].detach()), daemon=True).start()
+        check(f"tcp:127.0.0.1:{server.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("kind, complaint", [
+    ("text", "not a database"), ("foreign", "not a pmuvisor ledger"), ("newer", "has format 99")])
+def test_a_file_that_is_not_ours_is_refused_untouched(tmp_path, host, kind, complaint):
+    path = tmp_path / "file"
+    if kind == "text":
+        path.write_text("my notes\n" * 100)
+    else:
+        if kind == "newer":
+            collect(path, host)
+        with sqlite3.connect(path) as other:
+            other.execute("UPDATE pmuvisor SET format = 99" if kind == "newer" else "CREATE TABLE mine (a)")
+    before = path.read_bytes()
+    for done in (collect(path, host, check=False), pmuvctl("usage", "--ledger", path, check=False)):
+        assert done.returncode == 1 and complaint in done.stderr
+    assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_database_that_is_not_ours_is_refused_and_no_password_shown(postgres, host):
+    url = postgres.new_database()
+    postgres.sql(url, "CREATE TABLE mine (a int)")
+    for where in (url, url + "x", url + "?%zz"):
+        done = collect(where, host, check=False)
+        assert done.returncode == 1 and done.stderr and "secret" not in done.stderr
+    assert postgres.sql(url, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == "1\n"
+
+
+def test_status_lists_the_tenants(host):
+    web, batch = rows(pmuvctl("status", "--socket", host.channel, "--format", "csv").stdout)
+    assert (web["tenant"], web["state"], web["vcpus"], batch["memory_mib"]) == ("web", "running", "2", "2")
