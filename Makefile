@@ -1,5 +1,6 @@
 # Each folder's rules.mk says how to build it. All output goes under build/.
 VERSION := 0.1.0
+ARCHES := $(if $(filter command,$(origin ARCH)),$(ARCH),$(notdir $(wildcard arch/*)))
 ARCH ?= arm64
 BUILD := build
 TARGET := $(BUILD)/$(ARCH)
@@ -34,9 +35,9 @@ endef
 .PHONY: all clean help
 all: ## build the hypervisor, the guest agent and pmuvctl
 
-include qemu-scripts/setup.mk
-include arch/$(ARCH)/rules.mk hv/rules.mk guest-agent/rules.mk ctl/rules.mk
-include qemu-scripts/rules.mk tests/rules.mk
+include arch/$(ARCH)/rules.mk qemu-scripts/setup.mk
+include hv/rules.mk guest-agent/rules.mk ctl/rules.mk
+include qemu-scripts/rules.mk tests/rules.mk tests/lint.mk
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/debian/*' -not -path '*/servers/*' 2>/dev/null)
 
 clean: ## remove all that was built or downloaded

@@ -19,6 +19,12 @@
 /* On arm64, call N is the SMCCC function PMUV_SMCCC_BASE + N. */
 #define PMUV_SMCCC_BASE 0xc6000100U
 
+/* On x86-64, CPUID has the signature at this leaf, and call N is a VMMCALL with the base + N. */
+#define PMUV_CPUID_LEAF	     0x40000100U
+#define PMUV_CPUID_SIGNATURE "pmuvisor\0\0\0"
+#define PMUV_VMMCALL_BASE    0x504d5500U
+#define PMUV_AGENT_GSI	     5 /* the agent's interrupt: level-triggered, active high */
+
 enum pmuv_call {
 	PMUV_CALL_TAG_SWITCH = 0,    /* key */
 	PMUV_CALL_TAG_MOVE = 1,	     /* key */
@@ -82,8 +88,8 @@ struct pmuv_info {
 	__u32 features;
 	__u32 boot; /* 1 at the tenant's first */
 	__u32 max_vcpus;
-	__u32 reserved;
-	__u32 counters; /* in the PMU */
+	__u32 memory_kib; /* of the hypervisor's, that its tags and groups have taken at most */
+	__u32 counters;	  /* in the PMU */
 	__u32 meter_counters;
 	__u32 slice_ns; /* mean time between rotations */
 	__u32 tags;	/* removed ones that are still kept included */

@@ -62,7 +62,8 @@ enum pmuv_pcpu_state {
 
 struct pmuv_op_host {
 	__u64 boot_id;
-	__u64 time; /* ns since the hypervisor started */
+	__u64 time;	    /* ns since the hypervisor started */
+	__u64 longest_busy; /* ns that any pCPU has spent in it with no chance to schedule */
 	__u32 flags;
 	__u32 tenants;
 	__u32 pcpus;
@@ -153,7 +154,7 @@ struct pmuv_record {
 
 _Static_assert(sizeof(struct pmuv_op_header) == 8, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_target) == 16, "operator ABI");
-_Static_assert(sizeof(struct pmuv_op_host) == 872, "operator ABI");
+_Static_assert(sizeof(struct pmuv_op_host) == 880, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_tenant) == 160, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_collect) == 24, "operator ABI");
 _Static_assert(sizeof(struct pmuv_op_report) == 32, "operator ABI");

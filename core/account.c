@@ -15,6 +15,8 @@ void account_init(struct vcpu_account *account, struct domain *domain, unsigned 
 	account->tag = domain->tags.untagged;
 	account->slice_end = ACCOUNT_NO_DEADLINE;
 	account->random = seed;
+	for (unsigned int counter = 0; counter < domain->meter->shape.counters; counter++)
+		account->readings[counter].wrap_mask = domain->meter->shape.wrap_mask[counter];
 	account_forget_plans(account);
 }
 
@@ -43,8 +45,10 @@ static bool account_has_plan(const struct vcpu_account *account, const struct ta
 	return tally->stamp == account->steady_stamp || tally->stamp == account->slice_stamp;
 }
 
-static void account_mark_dirty(struct vcpu_account *account, struct tally *tally)
+/* Of the current tag, whose plan is on the hardware. */
+static void account_use_tally(struct vcpu_account *account, struct tally *tally)
 {
+	tally->epoch = account->epoch;
 	if (tally->dirty)
 		return;
 	tally->dirty = true;
@@ -67,25 +71,34 @@ static void account_load_plan(struct vcpu_account *account, const struct plan *p
 			counters->config[counter] = config;
 			pmu_program(counter, config);
 		}
-		account->last_read[counter] = pmu_read(counter);
+		account->readings[counter].last = pmu_read(counter);
 	}
 	counters->used = plan->counters;
+	account->epoch++;
 }
 
-static void account_charge(struct vcpu_account *account, struct tally *tally)
+/* Unrolled, so that each read is of a counter whose number is known, which is one instruction. */
+static inline __attribute__((always_inline)) void account_charge(struct vcpu_account *account,
+								 struct tally *tally)
 {
-	const uint64_t *wrap_mask = account->domain->meter->shape.wrap_mask;
+	uint32_t counters = tally->plan.counters;
 	uint64_t now = pmu_clock();
-	unsigned int counter;
 
 	tally->software[PMUV_CPU_CLOCK] += now - account->since;
 	account->since = now;
-	bits_for_each(counter, tally->plan.counters) {
-		uint64_t value = pmu_read(counter);
+#pragma GCC unroll 16
+	for (unsigned int counter = 0; counter < PMU_MAX_COUNTERS; counter++) {
+		struct counter_reading *reading = &account->readings[counter];
+		uint64_t value;
 
-		tally->hardware[counter] +=
-			(value - account->last_read[counter]) & wrap_mask[counter];
-		account->last_read[counter] = value;
+		if (!(counters & BIT(counter))) {
+			if (counters >> counter)
+				continue;
+			break;
+		}
+		value = pmu_read(counter);
+		tally->hardware[counter] += (value - reading->last) & reading->wrap_mask;
+		reading->last = value;
 	}
 }
 
@@ -158,7 +171,7 @@ int account_start(struct vcpu_account *account, struct counters *counters)
 	if (!error) {
 		account->counters = counters;
 		account_load_plan(account, &tally->plan);
-		account_mark_dirty(account, tally);
+		account_use_tally(account, tally);
 		account_set_phase(account, ACCOUNT_HYPERVISOR, pmu_clock());
 		tally->software[PMUV_STEAL_CLOCK] += account->unbilled[ACCOUNT_STOLEN];
 		tally->software[PMUV_HYPERVISOR_CLOCK] += account->unbilled[ACCOUNT_HYPERVISOR];
@@ -183,26 +196,29 @@ static bool account_same_plan(const struct plan *a, const struct plan *b)
 	       !__builtin_memcmp(a->event_on, b->event_on, sizeof(a->event_on));
 }
 
-bool account_switch_tag(struct vcpu_account *account, struct tag *next, unsigned int switches)
+/* The rest of a switch, to a tag that has not run since the last start or change of plan. */
+static __attribute__((noinline)) bool account_enter_tag(struct vcpu_account *account,
+							const struct tally *from, struct tally *to)
 {
-	struct tally *from = account_tally(account, account->tag);
-	struct tally *to = account_tally(account, next);
-	uint64_t calls = atomic_load_explicit(&account->tag_calls, memory_order_relaxed), now;
-
-	account_charge(account, from);
-	from->software[PMUV_CGROUP_SWITCHES] += switches;
-	atomic_store_explicit(&account->tag_calls, calls + 1, memory_order_relaxed);
-	account->tag = next;
 	if (!account_has_plan(account, to)) {
 		atomic_store_explicit(&account->live, false, memory_order_release);
 		return false;
 	}
-	account_mark_dirty(account, to);
 	if (!account_same_plan(&from->plan, &to->plan))
 		account_load_plan(account, &to->plan);
-
-	now = pmu_clock();
-	to->software[PMUV_HYPERVISOR_CLOCK] += now - account->since;
-	account->since = now;
+	account_use_tally(account, to);
 	return true;
+}
+
+bool account_switch_tag(struct vcpu_account *account, struct tag *next, unsigned int switches)
+{
+	struct tally *from = account_tally(account, account->tag),
+		     *to = account_tally(account, next);
+	uint64_t calls = atomic_load_explicit(&account->tag_calls, memory_order_relaxed);
+
+	atomic_store_explicit(&account->tag_calls, calls + 1, memory_order_relaxed);
+	account->tag = next;
+	from->software[PMUV_CGROUP_SWITCHES] += switches;
+	account_charge(account, from);
+	return to->epoch == account->epoch || account_enter_tag(account, from, to);
 }

@@ -30,6 +30,10 @@ struct survey {
 	struct demand demand;
 };
 
+struct counter_reading {
+	uint64_t last, wrap_mask;
+};
+
 struct vcpu_account {
 	struct domain *domain;
 	unsigned int vcpu;
@@ -46,7 +50,8 @@ struct vcpu_account {
 	struct tag *tag;
 	struct tag *dirty; /* tags whose tallies await a fold */
 	struct counters *counters;
-	uint64_t last_read[PMU_MAX_COUNTERS];
+	struct counter_reading readings[PMU_MAX_COUNTERS];
+	uint64_t epoch;	       /* see struct tally */
 	uint64_t steady_stamp; /* of plans that hold until the groups change */
 	uint64_t slice_stamp;  /* of plans that hold for this slice */
 	uint64_t slice_end;

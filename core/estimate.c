@@ -69,32 +69,25 @@ static uint64_t estimate_error(const struct estimate *estimate, const struct est
 	return estimate_scale(deviation, estimate_student(estimate->samples), 100);
 }
 
-void estimate_complete(struct estimate *estimate, struct pmuv_reading *reading)
+struct pmuv_value estimate_value(struct estimate *estimate, unsigned int event, uint64_t count,
+				 uint64_t time_enabled, uint64_t time_running)
 {
-	uint64_t missed_time = reading->time_enabled - reading->time_running;
+	uint64_t missed_time = time_enabled - time_running, missed, best, error = 0;
+	struct estimate_event *seen = &estimate->events[event];
 
-	if (!missed_time || !reading->time_running)
-		return;
-	for (unsigned int i = 0; i < reading->event_count; i++) {
-		struct estimate_event *event = &estimate->events[i];
-		struct pmuv_value *value = &reading->values[i];
-		uint64_t missed, best;
+	/* Time without competition says little about the time with it. */
+	if (estimate->sampled_time)
+		missed = estimate_scale(seen->sampled, missed_time, estimate->sampled_time);
+	else
+		missed = estimate_scale(count, missed_time, time_running);
 
-		/* Time without competition says little about the time with it. */
-		if (estimate->sampled_time)
-			missed =
-				estimate_scale(event->sampled, missed_time, estimate->sampled_time);
-		else
-			missed = estimate_scale(value->count, missed_time, reading->time_running);
+	if (estimate->samples >= 2)
+		error = estimate_error(estimate, seen, missed_time);
+	if (estimate->samples < 2 || estimate->shut_out)
+		error = max_u64(error, missed);
 
-		value->error =
-			estimate->samples < 2 ? 0 : estimate_error(estimate, event, missed_time);
-		if (estimate->samples < 2 || estimate->shut_out)
-			value->error = max_u64(value->error, missed);
-
-		best = estimate_saturate((uint128_t)value->count + missed);
-		event->highest = max_u64(event->highest, best);
-		value->estimate = event->highest;
-		value->error = estimate_saturate((uint128_t)value->error + value->estimate - best);
-	}
+	best = estimate_saturate((uint128_t)count + missed);
+	seen->highest = max_u64(seen->highest, best);
+	return (struct pmuv_value){ count, seen->highest,
+				    estimate_saturate((uint128_t)error + seen->highest - best) };
 }

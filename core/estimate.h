@@ -32,7 +32,8 @@ static inline size_t estimate_size(unsigned int events)
 void estimate_sample(struct estimate *estimate, const uint64_t *counts, unsigned int events,
 		     uint64_t time, uint64_t earlier_time);
 
-/* Given the times and counts in @reading, fill in its estimates and errors. */
-void estimate_complete(struct estimate *estimate, struct pmuv_reading *reading);
+/* For one @event of a group that ran for part of the time that it was enabled. */
+struct pmuv_value estimate_value(struct estimate *estimate, unsigned int event, uint64_t count,
+				 uint64_t time_enabled, uint64_t time_running);
 
 #endif

@@ -118,6 +118,7 @@ static int group_take_events(struct domain *domain, struct group *group, struct 
 	group->events = events;
 	extra = events & ~plan.events;
 	request->unsupported = catalog_unsupported(group->sources, group->event_count);
+	group->unsupported = (uint16_t)request->unsupported;
 	request->counters_needed = (uint16_t)bits_count(extra);
 	request->counters_free =
 		(uint16_t)(domain->meter->shape.counters - bits_count(plan.counters));

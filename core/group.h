@@ -19,6 +19,7 @@ struct group {
 	bool pinned : 1;
 	bool own : 1; /* does not count the descendants of its tag */
 	uint8_t event_count;
+	uint16_t unsupported;
 	uint8_t sources[PMUV_MAX_GROUP_EVENTS];
 	uint64_t counts[];
 };

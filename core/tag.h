@@ -12,6 +12,8 @@ struct domain_limits;
 
 /* What one vCPU has counted in one tag since its last fold, and the plan that it used. */
 struct tally {
+	uint64_t epoch; /* while it is the account's, this is dirty and its plan is on the hardware
+			 */
 	uint64_t stamp; /* the plan holds while this is one of the account's two */
 	struct tag *next_dirty;
 	struct plan plan;

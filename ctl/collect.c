@@ -22,7 +22,7 @@ struct follower {
 };
 
 static const char *collect_socket, *collect_logs, *collect_interval = "60";
-static gboolean collect_echo, collect_once, collect_quiet;
+static gboolean collect_echo, collect_once;
 
 static struct {
 	GMutex ledger_lock;
@@ -102,8 +102,7 @@ static void collect_complain(struct follower *follower, const GError *error)
 {
 	const char *complaint = error ? error->message : NULL;
 
-	if (!g_strcmp0(complaint, follower->complaint) ||
-	    (collect_quiet && !follower->remote->host.boot_id))
+	if (!g_strcmp0(complaint, follower->complaint))
 		return;
 	if (complaint)
 		ctl_warn("%s (the counts wait in the hypervisor)", complaint);
@@ -192,8 +191,6 @@ static const GOptionEntry collect_options[] = {
 		   "PATH"),
 	CTL_OPTION("logs", FILENAME, &collect_logs, "Append each console to DIR/TENANT.log", "DIR"),
 	CTL_OPTION("echo", NONE, &collect_echo, "With --logs, print the consoles too", NULL),
-	CTL_OPTION("quiet", NONE, &collect_quiet,
-		   "Do not complain of a host before it first answers", NULL),
 	G_OPTION_ENTRY_NULL,
 };
 

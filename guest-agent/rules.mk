@@ -33,7 +33,7 @@ KMOD_SOURCES := $(wildcard guest-agent/kmod/*) abi/guest.h abi/device.h
 
 # $(call build_module,KERNEL,DIR), for a kernel that is unpacked under $(DEBIAN).
 build_module = qemu-scripts/build-module $(ARCH) $(TRIPLET) $(VERSION) \
-	$(DEBIAN)/$(1)/usr/src/linux-headers-*-$(ARCH) $(2)
+	$(DEBIAN)/$(1)/usr/src/linux-headers-*-$(DEBIAN_ARCH) $(2)
 
 $(TARGET)/kmod/module.cpio: $(KMOD_SOURCES) $(HAVE_KERNEL)
 	$(call say,KBUILD,$(@D)/pmuv.ko)

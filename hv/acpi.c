@@ -44,12 +44,15 @@ struct acpi_span acpi_find_table(const void *root, const char *signature)
 	return table;
 }
 
-struct acpi_span acpi_next_entry(struct acpi_span table, size_t *offset)
+struct acpi_span acpi_next_entry(struct acpi_span table, size_t *offset, unsigned int type)
 {
-	size_t start = *offset, size = acpi_field(table, start + 1, 1);
+	for (;;) {
+		size_t start = *offset, size = acpi_field(table, start + 1, 1);
 
-	if (size < 2 || start + size > table.size)
-		return (struct acpi_span){ 0 };
-	*offset += size;
-	return (struct acpi_span){ table.bytes + start, size };
+		if (size < 2 || start + size > table.size)
+			return (struct acpi_span){ 0 };
+		*offset += size;
+		if (table.bytes[start] == type)
+			return (struct acpi_span){ table.bytes + start, size };
+	}
 }

@@ -14,8 +14,10 @@ struct acpi_span {
 /* @root is the RSDP. A table with a bad checksum is as good as absent. */
 struct acpi_span acpi_find_table(const void *root, const char *signature);
 
-/* Take the type-length entry at @offset of @table, and move @offset past it. */
-struct acpi_span acpi_next_entry(struct acpi_span table, size_t *offset);
+#define ACPI_MADT_ENTRIES 44 /* where they start */
+
+/* Take the next type-length entry of @type in @table, from @offset on, and move @offset past it. */
+struct acpi_span acpi_next_entry(struct acpi_span table, size_t *offset, unsigned int type);
 
 /* A field that an older, shorter table lacks reads as 0. */
 uint64_t acpi_field(struct acpi_span span, size_t offset, size_t size);

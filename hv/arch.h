@@ -39,8 +39,7 @@ _Noreturn void arch_take_over(struct pcpu *pcpu);
 
 /* The machine. */
 void arch_log_write(const char *text, size_t length);
-void arch_log_backtrace(void);
-_Noreturn void arch_power_off(void);
+_Noreturn void arch_power_off(void); /* or reset, where that is all that can be done */
 void arch_route_device_interrupts(struct pcpu *pcpu);
 void arch_io_barrier(void);
 

@@ -29,7 +29,7 @@ __attribute__((used)) EFI_STATUS efi_main(EFI_HANDLE image, EFI_SYSTEM_TABLE *sy
 	struct serial *serial;
 
 	firmware_init(image, system_table);
-	log_line("version " PMUV_VERSION);
+	log_line("version " PMUV_VERSION ", loaded at %p", (void *)ImageBase);
 	if (arch_probe())
 		return EFI_UNSUPPORTED;
 	if (boot_read_config() || host_create())

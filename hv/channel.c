@@ -7,6 +7,8 @@
 #include "abi/frame.h"
 #include "abi/operator.h"
 #include "hv/arch.h"
+#include "hv/config.h"
+#include "hv/log.h"
 #include "hv/operator.h"
 #include "hv/sched.h"
 
@@ -27,6 +29,12 @@ static struct {
 	size_t reply_size;
 	_Alignas(uint64_t) struct pmuv_op_message request, reply;
 } channel;
+
+struct serial *channel_refuse(const struct channel_config *config, const char *cause)
+{
+	log_error(CONFIG_FILE ":%u: channel: %s", config->line, cause);
+	return NULL;
+}
 
 void channel_init(struct serial *serial)
 {

@@ -7,6 +7,11 @@
 
 #include "hv/serial.h"
 
+struct channel_config;
+
+/* For arch_serial_create(): log why there is no device, and return NULL. */
+struct serial *channel_refuse(const struct channel_config *config, const char *cause);
+
 void channel_init(struct serial *serial);
 void channel_interrupt(void);
 

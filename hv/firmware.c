@@ -8,7 +8,8 @@
 #include "core/bits.h"
 #include "hv/log.h"
 
-#define FIRMWARE_MAX_PATH 256
+#define FIRMWARE_MAX_PATH     256
+#define FIRMWARE_DAYS_TO_1970 719469
 
 struct memory_map {
 	char *entries;
@@ -56,6 +57,17 @@ void *firmware_alloc(size_t size)
 		return NULL;
 	}
 	return memset(memory, 0, size);
+}
+
+void *firmware_alloc_page_below(uint64_t limit)
+{
+	EFI_PHYSICAL_ADDRESS address = limit - 1;
+
+	if (!EFI_ERROR(firmware_services->AllocatePages(AllocateMaxAddress, EfiLoaderData, 1,
+							&address)))
+		return memset((void *)address, 0, PAGE_SIZE);
+	log_error("the firmware has no free page below 0x%lx", limit);
+	return NULL;
 }
 
 static EFI_FILE *firmware_open(const char *path)
@@ -144,6 +156,20 @@ bool firmware_entropy(void *seed, size_t size)
 	return false;
 }
 
+uint64_t firmware_time(void)
+{
+	uint64_t year, days;
+	EFI_TIME time;
+
+	if (EFI_ERROR(firmware_table->RuntimeServices->GetTime(&time, NULL)) || time.Year < 1970)
+		return 0;
+	/* Years start in March here, so that a leap day is the last of its year. */
+	year = (uint64_t)time.Year - (time.Month < 3);
+	days = year * 365 + year / 4 - year / 100 + year / 400 +
+	       (153 * ((time.Month + 9U) % 12) + 2) / 5 + time.Day - FIRMWARE_DAYS_TO_1970;
+	return ((days * 24 + time.Hour) * 60 + time.Minute) * 60 + time.Second;
+}
+
 const void *firmware_acpi_root(void)
 {
 	const EFI_GUID acpi = ACPI_20_TABLE_GUID;
@@ -174,7 +200,7 @@ static int firmware_get_map(struct memory_map *map)
 	}
 }
 
-int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size))
+int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size, void *context), void *context)
 {
 	struct memory_map map = { 0 };
 	uint64_t start = 0, end = 0;
@@ -186,12 +212,12 @@ int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size))
 		if (!(entry->Attribute & EFI_MEMORY_WB) || entry->Type == EfiReservedMemoryType)
 			continue;
 		if (entry->PhysicalStart != end) {
-			error = visit(start, end - start);
+			error = visit(start, end - start, context);
 			start = entry->PhysicalStart;
 		}
 		end = entry->PhysicalStart + entry->NumberOfPages * PAGE_SIZE;
 	}
-	return error ? error : visit(start, end - start);
+	return error ? error : visit(start, end - start, context);
 }
 
 int firmware_leave(void)

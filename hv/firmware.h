@@ -9,6 +9,11 @@
 
 #define PAGE_SIZE 4096UL
 
+/* From GNU-EFI's linker script. */
+extern char ImageBase[] __attribute__((visibility("hidden")));
+extern char _text[] __attribute__((visibility("hidden")));
+extern char _etext[] __attribute__((visibility("hidden")));
+
 struct file {
 	void *data; /* followed by a NUL */
 	size_t size;
@@ -21,6 +26,9 @@ void firmware_init(void *image, void *system_table);
 void *firmware_alloc(size_t size);
 void *firmware_alloc_aligned(size_t size, size_t alignment);
 
+/* A zeroed page that ends by @limit. Logs a failure. */
+void *firmware_alloc_page_below(uint64_t limit);
+
 /* From the image's own volume. Fails with -ENOENT, -EFBIG, -ENOMEM or -EIO. */
 int firmware_read_file(const char *path, size_t limit, struct file *file);
 const char *firmware_file_error(int error);
@@ -28,10 +36,14 @@ const char *firmware_file_error(int error);
 /* Fills @seed with what there is. Returns false if that is only the time of day. */
 bool firmware_entropy(void *seed, size_t size);
 
+/* Seconds since 1970, or 0. The machine's clock is taken to be in UTC. */
+uint64_t firmware_time(void);
+
 const void *firmware_acpi_root(void);
 
 /* Stops at the first error that @visit returns. */
-int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size));
+int firmware_for_each_ram(int (*visit)(uint64_t start, uint64_t size, void *context),
+			  void *context);
 
 int firmware_leave(void);
 

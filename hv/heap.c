@@ -8,7 +8,7 @@
 void heap_init(struct heap *heap, void *memory, size_t size)
 {
 	memset(heap, 0, sizeof(*heap));
-	heap->next = memory;
+	heap->start = heap->next = memory;
 	heap->end = heap->next + size;
 }
 

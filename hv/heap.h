@@ -12,7 +12,7 @@
 #define HEAP_MAX_REUSABLE (16 << 10) /* larger objects cannot be freed */
 
 struct heap {
-	char *next, *end;
+	char *start, *next, *end;
 	void *freed[HEAP_MAX_REUSABLE / HEAP_GRAIN + 1];
 };
 

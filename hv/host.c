@@ -8,6 +8,7 @@
 #include "hv/log.h"
 #include "hv/random.h"
 #include "hv/tenant.h"
+#include "hv/time.h"
 
 struct host host;
 
@@ -25,6 +26,9 @@ static int host_create_meter(void)
 			config->meter.line ? config->meter.line : config->counters.line,
 			meter_counters_needed(&host.meter), shape.counters,
 			config->counters.line ? ", or raise counters" : "");
+	if (!shape.counters)
+		log_line(
+			"warning: this machine has no PMU, or counters = 0: only software events count");
 	bits_for_each(column, meter_unsupported(&host.meter))
 		log_line(
 			"warning: this PMU cannot count %s, which the meter shows as <not supported>",
@@ -42,6 +46,7 @@ int host_create(void)
 			"warning: the firmware has no random number generator, so guests get no seed");
 	random_init(seed);
 	host.boot_id = random_u64();
+	host.epoch = max_u64(firmware_time() * NS_PER_SECOND, pmu_clock()) - pmu_clock();
 
 	if (host_create_meter())
 		return -EINVAL;

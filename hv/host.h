@@ -10,6 +10,7 @@ struct host {
 	struct config config;
 	struct meter meter;
 	uint64_t boot_id;
+	uint64_t epoch; /* ns since 1970 when pmu_clock() was 0 */
 	bool has_entropy;
 	unsigned int pcpu_count;
 	struct pcpu *pcpus[PMUV_MAX_PCPUS];

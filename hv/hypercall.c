@@ -16,18 +16,18 @@ _Static_assert(ENOENT == 2 && E2BIG == 7 && EBADF == 9 && ENOMEM == 12 && EFAULT
 	       "the guest ABI has Linux's error numbers");
 _Static_assert(HYPERCALL_FAST_CALLS == PMUV_CALL_VERSION + 1, "the fast calls come first");
 
-__attribute__((used)) struct hypercall_result hypercall_fast(uint64_t call, uint64_t key,
-							     struct vcpu *vcpu)
+__attribute__((used, flatten)) struct hypercall_result hypercall_fast(uint64_t call, uint64_t key,
+								      struct vcpu_account *account)
 {
 	struct tag *tag;
 
 	if (call == PMUV_CALL_VERSION)
 		return (struct hypercall_result){ .value = PMUV_ABI_VERSION };
-	tag = tag_find(&vcpu->tenant->domain.tags, key);
+	tag = tag_find(&account->domain->tags, key);
 	if (!tag)
 		return (struct hypercall_result){ .value = -ENOENT };
 	return (struct hypercall_result){
-		.must_exit = !account_switch_tag(vcpu->account, tag, call == PMUV_CALL_TAG_SWITCH),
+		.must_exit = !account_switch_tag(account, tag, call == PMUV_CALL_TAG_SWITCH),
 	};
 }
 
@@ -55,6 +55,7 @@ static long hypercall_info(struct tenant *tenant, const uint64_t *arguments)
 		.features = PMUV_FEATURE_TAGS | PMUV_FEATURE_GROUPS | PMUV_FEATURE_VCPU_HOTPLUG,
 		.boot = domain->boot,
 		.max_vcpus = tenant->vcpu_count,
+		.memory_kib = (uint32_t)((size_t)(tenant->heap.next - tenant->heap.start) >> 10),
 		.counters = host.meter.shape.counters,
 		.meter_counters = meter_counters_needed(&host.meter),
 		.slice_ns = domain->limits.slice_ns,
@@ -144,7 +145,7 @@ static long hypercall_read(struct tenant *tenant, const uint64_t *arguments)
 
 	if (hypercall_copy_in(tenant, &request, arguments[0], sizeof(request)))
 		return -EFAULT;
-	if (request.item_count > PMUV_MAX_BATCH)
+	if (request.item_count > PMUV_MAX_BATCH || request.readings % sizeof(uint64_t))
 		return -EINVAL;
 	readings = tenant_memory(tenant, request.readings, request.readings_size);
 	if (!readings ||

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct vcpu;
+struct vcpu_account;
 
 /* Calls below this need neither a lock nor a full exit. */
 #define HYPERCALL_FAST_CALLS 3
@@ -17,7 +18,7 @@ struct hypercall_result {
 };
 
 /* Straight from the trap, with the account live. */
-struct hypercall_result hypercall_fast(uint64_t call, uint64_t key, struct vcpu *vcpu);
+struct hypercall_result hypercall_fast(uint64_t call, uint64_t key, struct vcpu_account *account);
 
 /* Any other call. It becomes the vCPU's work, which ends in arch_vcpu_set_result(). */
 void hypercall_begin(struct vcpu *vcpu, uint64_t call, const uint64_t arguments[3]);

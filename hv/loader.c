@@ -60,8 +60,9 @@ int loader_read_images(struct tenant *tenant)
 		return -EINVAL;
 	needed = arch_tenant_place_images(tenant);
 	if (!needed)
-		return loader_fail(tenant, "kernel", config->kernel,
-				   "not an uncompressed Linux image for this architecture");
+		return loader_fail(
+			tenant, "kernel", config->kernel,
+			"not a Linux Image (arm64) or bzImage (x86-64) that this machine can boot");
 	if (needed > tenant->memory_size)
 		return log_error(
 			CONFIG_FILE

@@ -9,6 +9,7 @@
 #include "core/bits.h"
 #include "core/lock.h"
 #include "hv/arch.h"
+#include "hv/panic.h"
 #include "hv/time.h"
 
 #define LOG_LINE_SIZE 400
@@ -83,6 +84,6 @@ void log_panic(const char *format, ...)
 	va_start(arguments, format);
 	log_emit("panic: ", format, arguments);
 	va_end(arguments);
-	arch_log_backtrace();
+	panic_log_backtrace();
 	arch_power_off();
 }

@@ -57,8 +57,10 @@ static long operator_host(const struct operator_call *call)
 	};
 	snprintf(out->name, sizeof(out->name), "%s", host.config.name.value);
 	memcpy(out->meter, host.config.meter.names, sizeof(out->meter));
-	pcpu_for_each(pcpu)
+	pcpu_for_each(pcpu) {
 		out->pcpu_state[pcpu->index] = (uint8_t)pcpu_state(pcpu);
+		out->longest_busy = max_u64(out->longest_busy, pcpu->sched.longest_busy);
+	}
 	return sizeof(*out);
 }
 

@@ -124,6 +124,7 @@ void pcpu_main(struct pcpu *pcpu)
 		pcpu_start_machine(pcpu);
 	}
 	while (pcpu->state == PMUV_PCPU_ONLINE) {
+		pcpu->sched.busy_since = pmu_clock();
 		arch_handle_interrupts();
 		if (host.config.lockstep.value && !baton_is_with(pcpu))
 			baton_park(pcpu);

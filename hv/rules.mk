@@ -3,10 +3,10 @@ HV_SOURCES := $(wildcard core/*.c hv/*.c arch/$(ARCH)/*.c arch/$(ARCH)/*.S)
 NEWLIB := $(DEBIAN)/base/newlib
 GNU_EFI := $(DEBIAN)/base/usr
 
-FREESTANDING := -ffreestanding -fpie -fno-stack-protector -fshort-wchar -fno-strict-aliasing \
+FREESTANDING := -ffreestanding -fpie -fno-stack-protector -fshort-wchar -fno-strict-aliasing -fno-omit-frame-pointer \
 	-fno-asynchronous-unwind-tables -fno-unwind-tables -nostdinc \
 	-D_WANT_IO_LONG_LONG -D_WANT_IO_C99_FORMATS -D__SINGLE_THREAD__ -D_MB_LEN_MAX=1
-HV_INCLUDES := -isystem $(GNU_EFI)/include/efi -idirafter /usr/$(TRIPLET)/include
+HV_INCLUDES := -isystem $(GNU_EFI)/include/efi $(addprefix -idirafter ,$(LINUX_HEADERS))
 HV_CC = $(TRIPLET)-gcc $(ARCH_CFLAGS) $(FREESTANDING) \
 	-isystem $(shell $(TRIPLET)-gcc -print-file-name=include) -isystem $(NEWLIB)/include
 HV_CFLAGS := $(BASE_CFLAGS) $(HV_INCLUDES) -fbuiltin -fvisibility=hidden -flto
@@ -38,12 +38,12 @@ $(TARGET)/pmuvisor.so: $(call objects,$(ARCH)/hv,$(HV_SOURCES)) $(NEWLIB_OBJECTS
 	$(call say,LD,$@)
 	$(Q)$(HV_CC) $(HV_CFLAGS) -flto-partition=one -nostdlib -shared -o $@ \
 		-Wl,-Bsymbolic,-znocombreloc,--no-undefined,--no-warn-rwx-segments,--build-id=none \
-		-Wl,--defsym=EFI_SUBSYSTEM=10 -T $(GNU_EFI)/lib/elf_$(EFI_ARCH)_efi.lds \
+		$(EFI_LDFLAGS) -T $(GNU_EFI)/lib/elf_$(EFI_ARCH)_efi.lds \
 		$(GNU_EFI)/lib/crt0-efi-$(EFI_ARCH).o $^ $(GNU_EFI)/lib/libgnuefi.a -lgcc
 
-# GNU-EFI's start-up code brings its own PE header.
 $(TARGET)/pmuvisor.efi: $(TARGET)/pmuvisor.so
 	$(call say,EFI,$@)
-	$(Q)$(TRIPLET)-objcopy -O binary -j .text -j .data -j .dynamic -j .dynsym -j '.rela*' $< $@
+	$(Q)$(TRIPLET)-objcopy $(EFI_FORMAT) -j .text -j .data -j .dynamic -j .dynsym -j '.rela*' \
+		-j .reloc $< $@
 
 all: $(TARGET)/pmuvisor.efi

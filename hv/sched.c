@@ -163,8 +163,18 @@ static struct vcpu *sched_dispatch(struct pcpu *pcpu, struct share *share, uint6
 		share->migrations++;
 	vcpu->pcpu = pcpu;
 	vcpu->state = VCPU_RUNNING;
+	vcpu->stolen += now - vcpu->account->since;
 	account_set_phase(vcpu->account, ACCOUNT_HYPERVISOR, now);
 	return vcpu;
+}
+
+void sched_note_chance(struct pcpu *pcpu, uint64_t now)
+{
+	struct sched_pcpu *own = &pcpu->sched;
+
+	if (now - own->busy_since > atomic_load_explicit(&own->longest_busy, memory_order_relaxed))
+		own->longest_busy = now - own->busy_since;
+	own->busy_since = now;
 }
 
 struct vcpu *sched_pick(struct pcpu *pcpu)
@@ -175,6 +185,7 @@ struct vcpu *sched_pick(struct pcpu *pcpu)
 
 	lock_take(&sched.lock);
 	now = pmu_clock();
+	sched_note_chance(pcpu, now);
 	list_remove(&pcpu->sched.idle_link);
 	sched_wake_sleepers(pcpu, now);
 	share = sched_neediest_share();
@@ -225,6 +236,7 @@ bool sched_slice_goes_on(struct pcpu *pcpu)
 {
 	uint64_t now = pmu_clock();
 
+	sched_note_chance(pcpu, now);
 	if (now >= pcpu->sched.next_wakeup) {
 		lock_take(&sched.lock);
 		if (sched_wake_sleepers(pcpu, now))

@@ -29,7 +29,9 @@ struct sched_pcpu {
 	struct list idle_link;
 	struct vcpu *current;
 	uint64_t slice_start, slice_end;
-	uint64_t prepaid;     /* virtual time */
+	uint64_t prepaid;    /* virtual time */
+	uint64_t busy_since; /* in the hypervisor, with no chance to schedule */
+	_Atomic uint64_t longest_busy;
 	uint64_t next_wakeup; /* of the sleepers whose timers it keeps */
 };
 
@@ -50,6 +52,9 @@ void sched_put(struct vcpu *vcpu);
 
 /* Wakes the sleepers that are due, too. */
 bool sched_slice_goes_on(struct pcpu *pcpu);
+
+/* A stretch in the hypervisor ends at @now. The caller sets busy_since if the next starts later. */
+void sched_note_chance(struct pcpu *pcpu, uint64_t now);
 
 /* When this CPU must next call the scheduler. */
 uint64_t sched_deadline(const struct pcpu *pcpu);

@@ -58,10 +58,12 @@ static int vcpu_enter_guest(struct vcpu *vcpu, struct pcpu *pcpu)
 
 	if (error)
 		return error;
+	sched_note_chance(pcpu, account->since);
 	arch_timer_set(min_u64(sched_deadline(pcpu), account->slice_end));
 	arch_vcpu_enter(vcpu);
 	if (account_is_live(account)) /* a tag switch may have stopped it */
 		account_stop(account);
+	pcpu->sched.busy_since = account->since;
 	arch_vcpu_handle_exit(vcpu);
 	return 0;
 }

@@ -24,6 +24,7 @@ struct vcpu {
 	enum vcpu_state state;
 	struct list link;  /* on its tenant's queue, or among the sleepers */
 	struct pcpu *pcpu; /* that runs it, or last did */
+	uint64_t stolen;   /* all the time that it has waited for one */
 	atomic_bool woken; /* since it last looked for interrupts */
 
 	/* These belong to the pCPU that runs it. */

@@ -14,12 +14,15 @@ $(TARGET)/root.cpio: $(shell find qemu-scripts/guest -type f) $(AGENT)/bin/pmuv 
 	$(Q)chmod -R u=rwX,go=rX $@.tree && chmod 1777 $@.tree/tmp && $(call pack,$@.tree,$@)
 
 $(TARGET)/package-%.cpio: | $(HAVE_DEBIAN)
-	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/package-$* $*+
+	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/package-$* $*+
 	$(Q)$(call pack,$(DEBIAN)/package-$*,$@)
+
+$(TARGET)/qemu-system-x86_64: qemu-scripts/qemu-pmu.patch | $(BUILD)/have-x86_64-packages
+	$(Q)qemu-scripts/build-qemu $< $@
 
 .PHONY: runner run
 runner: $(TARGET)/pmuvisor.efi $(TARGET)/root.cpio $(TARGET)/kmod/module.cpio \
-	$(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config
+	$(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config $(EMULATOR)
 	@:
 
 all: runner

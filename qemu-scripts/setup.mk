@@ -7,8 +7,8 @@ HAVE_KERNEL := $(DEBIAN)/kernel.done
 $(BUILD)/have-%-packages: qemu-scripts/packages
 	$(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $* && touch $@
 
-$(HAVE_DEBIAN): qemu-scripts/setup.mk | $(HAVE_TOOLS)
-	$(Q)qemu-scripts/unpack-packages $(ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
+$(HAVE_DEBIAN): | $(HAVE_TOOLS) $(BUILD)/have-$(ARCH)-packages
+	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
 		libncurses-dev ncurses-base
 	$(Q)mkdir $(DEBIAN)/base/newlib
 	$(Q)tar -xf $(DEBIAN)/base/usr/src/newlib/*.tar.xz -C $(DEBIAN)/base/newlib \
@@ -17,6 +17,6 @@ $(HAVE_DEBIAN): qemu-scripts/setup.mk | $(HAVE_TOOLS)
 
 # kernel.done is Debian's usual one, and kernel-6.12.done another series.
 $(DEBIAN)/kernel%done: | $(HAVE_DEBIAN)
-	$(Q)qemu-scripts/unpack-packages $(ARCH) $(@:.done=) \
-		$(foreach part,image headers,linux-$(part)$(patsubst %.,%,$*)-$(ARCH)@)
+	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(@:.done=) \
+		$(foreach part,image headers,linux-$(part)$(patsubst %.,%,$*)-$(KERNEL_FLAVOUR)@)
 	$(Q)touch $@

@@ -8,7 +8,7 @@ $(BUILD)/checked/tests/%.o $(BUILD)/host/tests/%.o: LENIENCE := $(TEST_LENIENCE)
 
 CORE_SOURCES := $(wildcard core/*.c) tests/fake/pmu.c
 FAKE_SOURCES := $(CORE_SOURCES) tests/fake/machine.c \
-	$(filter-out hv/boot.c hv/firmware.c hv/virtio_console.c,$(wildcard hv/*.c))
+	$(filter-out $(addprefix hv/,boot.c firmware.c pagetable.c panic.c virtio_console.c),$(wildcard hv/*.c))
 
 # $(call checked,PROGRAM,SOURCES,LIBRARIES)
 define checked
@@ -47,7 +47,7 @@ $(BUILD)/servers.done: | $(HAVE_TEST_TOOLS)
 		postgresql-15 postgresql-client-15 prometheus
 	$(Q)touch $@
 
-TEST_GUEST := $(addprefix $(TEST_ROOT)/usr/bin/,workload checks try example)
+TEST_GUEST := $(addprefix $(TEST_ROOT)/usr/bin/,workload checks bench try example)
 PYTEST := ARCH=$(ARCH) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q
 
 .PHONY: test test-units test-needs

@@ -10,7 +10,6 @@
 #define MPIDR_RES1     BIT(31)
 
 _Static_assert(offsetof(struct registers, pc) == REGISTERS_PC, "entry.S");
-_Static_assert(offsetof(struct arm_vcpu, vcpu) == REGISTERS_VCPU, "entry.S");
 _Static_assert(ENTRY_FAST_BASE == PMUV_SMCCC_BASE && ENTRY_FAST_CALLS == HYPERCALL_FAST_CALLS,
 	       "entry.S");
 
@@ -75,7 +74,7 @@ void arch_vcpu_enter(struct vcpu *vcpu)
 	struct arm_vcpu *guest = guest_vcpu(vcpu);
 
 	vgic_enter(vcpu);
-	guest->exit_reason = entry_guest(&guest->registers);
+	guest->exit_reason = entry_guest(&guest->registers, vcpu->account);
 	vgic_exit(vcpu);
 }
 

@@ -11,52 +11,70 @@
 \name:
 .endm
 
-/* \operation is ldp or stp; the struct registers is at \base. */
-.macro caller_saved operation, base
-	\operation x2, x3, [\base, #16]
-	\operation x4, x5, [\base, #32]
-	\operation x6, x7, [\base, #48]
-	\operation x8, x9, [\base, #64]
-	\operation x10, x11, [\base, #80]
-	\operation x12, x13, [\base, #96]
-	\operation x14, x15, [\base, #112]
-	\operation x16, x17, [\base, #128]
-.endm
-
-.macro callee_saved operation, base, offset
-	\operation x19, x20, [\base, #\offset]
-	\operation x21, x22, [\base, #\offset + 16]
-	\operation x23, x24, [\base, #\offset + 32]
-	\operation x25, x26, [\base, #\offset + 48]
-	\operation x27, x28, [\base, #\offset + 64]
-	\operation x29, x30, [\base, #\offset + 80]
-.endm
-
 /*
- * While a guest runs, the stack holds the address of its registers, then the hypervisor's own.
- * This leaves that address in x2 and the guest's x0 and x1 as they were.
+ * While a guest runs, the stack holds a frame with these, then the hypervisor's own registers.
+ * The two constants are there because one load fetches both.
  */
-.macro save_caller_saved
-	str	x2, [sp, #8]
-	ldr	x2, [sp]
-	stp	x0, x1, [x2]
-	stp	x3, x4, [x2, #24]
-	stp	x5, x6, [x2, #40]
-	stp	x7, x8, [x2, #56]
-	stp	x9, x10, [x2, #72]
-	stp	x11, x12, [x2, #88]
-	stp	x13, x14, [x2, #104]
-	stp	x15, x16, [x2, #120]
-	stp	x17, x18, [x2, #136]
-	str	x30, [x2, #240]
-	ldr	x3, [sp, #8]
-	str	x3, [x2, #16]
+#define FRAME_REGISTERS 0
+#define FRAME_ACCOUNT	8
+#define FRAME_CONSTANTS 16
+#define FRAME_HOST	32
+#define FRAME_SIZE	128
+
+/* Below it, a trap keeps the guest's x2 to x7, then its x1 and x30. */
+#define SCRATCH 64
+
+/* \operation is ldp or stp. */
+.macro pairs operation, base, offset, first, second, more:vararg
+	\operation x\first, x\second, [\base, #\offset]
+	.ifnb \more
+	pairs	\operation, \base, \offset + 16, \more
+	.endif
+.endm
+
+.macro host_registers operation
+	pairs	\operation, sp, FRAME_HOST, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30
+.endm
+
+/* From x4 to x29. */
+.macro guest_registers operation, base
+	pairs	\operation, \base, 32, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17
+	pairs	\operation, \base, 144, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 .endm
 
 .macro vector_exit reason
 	.balign 0x80
-	save_caller_saved
-	mov	w0, #\reason
+	stp	x2, x3, [sp, #-SCRATCH]!
+	mov	w3, #\reason
+	b	exit_guest
+.endm
+
+/* A tag switch goes to C and back with only the registers saved that C may change: see rules.mk. */
+.macro vector_trap
+	.balign 0x80
+	stp	x2, x3, [sp, #-SCRATCH]!
+	stp	x4, x5, [sp, #16]
+	mrs	x2, esr_el2
+	ldp	w3, w4, [sp, #SCRATCH + FRAME_CONSTANTS]
+	cmp	w2, w3
+	sub	w4, w0, w4
+	ccmp	w4, #ENTRY_FAST_CALLS, #2, eq
+	b.hs	1f
+	pairs	stp, sp, 32, 6, 7, 1, 30
+	mov	x0, x4
+	ldr	x2, [sp, #SCRATCH + FRAME_ACCOUNT]
+	bl	hypercall_fast
+	cbnz	x1, 2f
+	pairs	ldp, sp, 16, 4, 5, 6, 7, 1, 30
+	ldp	x2, x3, [sp], #SCRATCH
+	eret
+	dsb	nsh			/* no speculation past the return */
+	isb
+1:	ldr	x4, [sp, #16]
+	mov	w3, #EXIT_TRAP
+	b	exit_guest
+2:	pairs	ldp, sp, 16, 4, 5, 6, 7, 1, 30
+	mov	w3, #EXIT_FINISHED
 	b	exit_guest
 .endm
 
@@ -100,56 +118,35 @@ function entry_cpu
 	bl	cpu_main
 
 function entry_guest
-	str	x0, [sp, #-112]!
-	callee_saved stp, sp, 16
+	stp	x0, x1, [sp, #-FRAME_SIZE]!
+	ldr	x2, =ENTRY_FAST_BASE << 32 | ESR_HVC_0
+	str	x2, [sp, #FRAME_CONSTANTS]
+	host_registers stp
 	ldp	x1, x2, [x0, #REGISTERS_PC]
 	msr	elr_el2, x1
 	msr	spsr_el2, x2
-	callee_saved ldp, x0, 152
-	mov	x1, x0
-	ldr	x0, [x1]
-resume_guest:
-	caller_saved ldp, x1
-	ldr	x18, [x1, #144]
-	ldr	x30, [x1, #240]
-	ldr	x1, [x1, #8]
+	guest_registers ldp, x0
+	ldr	x30, [x0, #240]
+	ldp	x2, x3, [x0, #16]
+	ldp	x0, x1, [x0]
 	eret
-	dsb	nsh			/* no speculation past the return */
+	dsb	nsh
 	isb
 
-/* A tag switch goes to C and back with only the registers saved that C may change. */
-trap_from_guest:
-	mrs	x3, esr_el2
-	mov	w4, #ESR_HVC_0
-	cmp	w3, w4
-	mov	w4, #ENTRY_FAST_BASE & 0xffff0000
-	movk	w4, #ENTRY_FAST_BASE & 0xffff
-	sub	w0, w0, w4
-	ccmp	w0, #ENTRY_FAST_CALLS, #2, eq
-	b.hs	1f
-	add	x2, x2, #REGISTERS_VCPU
-	bl	hypercall_fast
-	mov	x3, x1
-	ldr	x1, [sp]
-	cbz	x3, resume_guest
-	str	x0, [x1]
-	mov	x2, x1
-	mov	w0, #EXIT_FINISHED
-	b	exit_guest
-1:	mov	w0, #EXIT_TRAP
-
+/* w3 has the reason. */
 exit_guest:
-	stp	x19, x20, [x2, #152]
-	stp	x21, x22, [x2, #168]
-	stp	x23, x24, [x2, #184]
-	stp	x25, x26, [x2, #200]
-	stp	x27, x28, [x2, #216]
-	str	x29, [x2, #232]
-	mrs	x3, elr_el2
-	mrs	x4, spsr_el2
-	stp	x3, x4, [x2, #REGISTERS_PC]
-	callee_saved ldp, sp, 16
-	add	sp, sp, #112
+	ldr	x2, [sp, #SCRATCH + FRAME_REGISTERS]
+	stp	x0, x1, [x2]
+	ldp	x0, x1, [sp], #SCRATCH
+	stp	x0, x1, [x2, #16]
+	guest_registers stp, x2
+	str	x30, [x2, #240]
+	mrs	x0, elr_el2
+	mrs	x1, spsr_el2
+	stp	x0, x1, [x2, #REGISTERS_PC]
+	mov	w0, w3
+	host_registers ldp
+	add	sp, sp, #FRAME_SIZE
 	ret
 
 /* The stack may be what overflowed, and nothing returns from here, so it starts afresh. */
@@ -164,9 +161,7 @@ vectors:
 	vector_panic
 	.endr
 	.rept 2				/* from AArch64, then AArch32 */
-	.balign 0x80
-	save_caller_saved
-	b	trap_from_guest
+	vector_trap
 	vector_exit EXIT_INTERRUPT
 	vector_exit EXIT_INTERRUPT
 	vector_exit EXIT_ERROR

@@ -4,7 +4,6 @@
 #define ARM64_ENTRY_H
 
 #define REGISTERS_PC   248
-#define REGISTERS_VCPU 272 /* from a vCPU's registers to its struct vcpu */
 #define PCPU_STACK_TOP 0
 
 #define ENTRY_FAST_BASE	 0xc6000100
@@ -19,6 +18,7 @@
 #include <stdint.h>
 
 struct arm_pcpu;
+struct vcpu_account;
 
 struct registers {
 	uint64_t x[31];
@@ -42,7 +42,7 @@ extern struct entry_mmu entry_mmu;
 _Noreturn void entry_cpu(struct arm_pcpu *pcpu);
 
 /* Returns an EXIT_ reason. */
-unsigned int entry_guest(struct registers *registers);
+unsigned int entry_guest(struct registers *registers, struct vcpu_account *account);
 
 void entry_save_fp(struct fp_registers *registers);
 void entry_load_fp(const struct fp_registers *registers);

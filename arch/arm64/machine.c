@@ -16,7 +16,6 @@
 
 /* Offsets in ACPI 6.5's tables, and in Microsoft's SPCR. */
 #define FADT_ARM_BOOT_FLAGS 129
-#define MADT_ENTRIES	    44
 #define GICC_FLAGS	    12
 #define GICC_MAINTENANCE    56
 #define GICC_REDISTRIBUTOR  60
@@ -52,24 +51,13 @@ static struct acpi_span machine_table(const char *signature)
 	return acpi_find_table(firmware_acpi_root(), signature);
 }
 
-/* The next entry of @type in the MADT, from @offset on. */
-static struct acpi_span machine_next(struct acpi_span madt, size_t *offset, unsigned int type)
-{
-	struct acpi_span entry;
-
-	do {
-		entry = acpi_next_entry(madt, offset);
-	} while (entry.size && entry.bytes[0] != type);
-	return entry;
-}
-
 static uintptr_t machine_find_redistributor(struct acpi_span madt, struct acpi_span gicc)
 {
 	uintptr_t found = acpi_field(gicc, GICC_REDISTRIBUTOR, 8);
-	size_t offset = MADT_ENTRIES;
+	size_t offset = ACPI_MADT_ENTRIES;
 	struct acpi_span range;
 
-	while (!found && (range = machine_next(madt, &offset, MADT_GICR)).size)
+	while (!found && (range = acpi_next_entry(madt, &offset, MADT_GICR)).size)
 		found = gic_find_redistributor(acpi_field(range, GICR_ADDRESS, 8),
 					       acpi_field(range, GICR_LENGTH, 4),
 					       acpi_field(gicc, GICC_MPIDR, 8));
@@ -80,10 +68,10 @@ static uintptr_t machine_find_redistributor(struct acpi_span madt, struct acpi_s
 static int machine_add_cpus(struct acpi_span madt, bool running)
 {
 	uint64_t own_mpidr = sysreg_read(mpidr_el1) & MPIDR_AFFINITY;
-	size_t offset = MADT_ENTRIES;
+	size_t offset = ACPI_MADT_ENTRIES;
 	struct acpi_span gicc;
 
-	while ((gicc = machine_next(madt, &offset, MADT_GICC)).size) {
+	while ((gicc = acpi_next_entry(madt, &offset, MADT_GICC)).size) {
 		uint64_t mpidr = acpi_field(gicc, GICC_MPIDR, 8);
 		uintptr_t redistributor;
 
@@ -138,7 +126,7 @@ static int machine_check_cpu(void)
 int arch_probe(void)
 {
 	struct acpi_span madt = machine_table("APIC"), gtdt = machine_table("GTDT");
-	size_t offset = MADT_ENTRIES;
+	size_t offset = ACPI_MADT_ENTRIES;
 
 	if (machine_check_cpu())
 		return -ENODEV;
@@ -146,7 +134,8 @@ int arch_probe(void)
 		return log_error("the firmware gives no ACPI tables (QEMU: leave out acpi=off)");
 	if ((acpi_field(machine_table("FACP"), FADT_ARM_BOOT_FLAGS, 2) & 3) != FADT_PSCI_BY_SMC)
 		return log_error("the firmware offers no PSCI by SMC");
-	machine.distributor = acpi_field(machine_next(madt, &offset, MADT_GICD), GICD_ADDRESS, 8);
+	machine.distributor =
+		acpi_field(acpi_next_entry(madt, &offset, MADT_GICD), GICD_ADDRESS, 8);
 	if (!machine.distributor)
 		return log_error("ACPI gives no GIC distributor");
 	machine.virtual_timer_interrupt = (unsigned int)acpi_field(gtdt, GTDT_VIRTUAL_TIMER, 4);

@@ -1,22 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "arch/arm64/mmu.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "arch/arm64/entry.h"
 #include "arch/arm64/sysreg.h"
 #include "hv/arch.h"
 #include "hv/firmware.h"
+#include "hv/pagetable.h"
 
 /* Descriptors for 4K pages (Arm ARM, D8.3). */
 #define ENTRY_VALID	  BIT(0)
 #define ENTRY_TABLE	  BIT(1) /* at the last level: a page */
-#define ENTRY_ADDRESS	  0x0000fffffffff000UL
 #define ENTRY_SHARED_SEEN (3UL << 8 | BIT(10) | ENTRY_VALID)
 #define ENTRY_NO_EXECUTE  BIT(54)
-#define ENTRIES		  512
-#define LAST_LEVEL	  3
 
 #define MAIR_NORMAL_DEVICE 0x04ffUL /* index 0 is write-back, and 1 is Device-nGnRE */
 #define EL2_DATA	   (ENTRY_SHARED_SEEN | BIT(6) | ENTRY_NO_EXECUTE)
@@ -39,89 +36,25 @@
 
 #define DCZID_PROHIBITED BIT(4)
 
-/* From GNU-EFI's linker script. */
-extern char _text[] __attribute__((visibility("hidden")));
-extern char _data[] __attribute__((visibility("hidden")));
-
 struct entry_mmu entry_mmu __attribute__((used));
 
-static uint64_t *mmu_root;
+static const struct pagetable_format mmu_format = {
+	.table = ENTRY_TABLE | ENTRY_VALID,
+	.page = ENTRY_TABLE,
+	.type_mask = ENTRY_TABLE,
+	.first_block_level = 1,
+};
 
-static uint64_t mmu_span(unsigned int level)
-{
-	return PAGE_SIZE << 9 * (LAST_LEVEL - level);
-}
-
-static uint64_t mmu_leaf(uint64_t physical, uint64_t attributes, unsigned int level)
-{
-	return attributes ? physical | attributes | (level == LAST_LEVEL ? ENTRY_TABLE : 0) : 0;
-}
-
-/* The table below @entry, which is made, or split from a block, if need be. */
-static uint64_t *mmu_descend(uint64_t *entry, unsigned int level)
-{
-	uint64_t *table;
-
-	if (*entry & ENTRY_TABLE)
-		return (uint64_t *)(*entry & ENTRY_ADDRESS);
-	table = firmware_alloc(PAGE_SIZE);
-	if (!table)
-		return NULL;
-	for (unsigned int i = 0; i < ENTRIES; i++)
-		table[i] = mmu_leaf((*entry & ENTRY_ADDRESS) + i * mmu_span(level + 1),
-				    *entry & ~ENTRY_ADDRESS, level + 1);
-	*entry = (uintptr_t)table | ENTRY_TABLE | ENTRY_VALID;
-	return table;
-}
-
-/* With no @attributes, this unmaps. */
-static int mmu_map(uint64_t *root, unsigned int root_level, uint64_t virtual, uint64_t physical,
-		   uint64_t size, uint64_t attributes)
-{
-	while (size) {
-		unsigned int level = root_level;
-		uint64_t *table = root, span;
-
-		for (;; level++) {
-			uint64_t *entry;
-
-			span = mmu_span(level);
-			entry = &table[virtual / span % ENTRIES];
-			if (level && !((virtual | physical) % span) && size >= span) {
-				*entry = mmu_leaf(physical, attributes, level);
-				break;
-			}
-			table = mmu_descend(entry, level);
-			if (!table)
-				return -ENOMEM;
-		}
-		virtual += span;
-		physical += span;
-		size -= span;
-	}
-	return 0;
-}
-
-static int mmu_map_own(uint64_t start, uint64_t size, uint64_t attributes)
-{
-	size = ALIGN_UP(start % PAGE_SIZE + size, PAGE_SIZE);
-	start -= start % PAGE_SIZE;
-	return mmu_map(mmu_root, 0, start, start, size, attributes);
-}
-
-static int mmu_map_ram(uint64_t start, uint64_t size)
-{
-	return mmu_map_own(start, size, EL2_DATA);
-}
+static struct pagetable mmu_own = { .format = &mmu_format };
 
 int mmu_map_device(uintptr_t address, size_t size)
 {
-	return mmu_map_own(address, size, EL2_DEVICE);
+	return pagetable_map(&mmu_own, address, address, size, EL2_DEVICE);
 }
 
 int mmu_unmap(void *start, size_t size)
 {
-	return mmu_map_own((uintptr_t)start, size, 0);
+	return pagetable_map(&mmu_own, (uintptr_t)start, 0, size, 0);
 }
 
 static uint64_t mmu_control(unsigned int address_bits)
@@ -132,22 +65,20 @@ static uint64_t mmu_control(unsigned int address_bits)
 
 int mmu_init(void)
 {
-	mmu_root = firmware_alloc(PAGE_SIZE);
-	if (!mmu_root || firmware_for_each_ram(mmu_map_ram))
-		return -ENOMEM;
+	mmu_own.root = firmware_alloc(PAGE_SIZE);
 	entry_mmu = (struct entry_mmu){
 		.mair = MAIR_NORMAL_DEVICE,
 		.tcr = TCR_EL2_RES1 | mmu_control(48),
-		.ttbr = (uintptr_t)mmu_root,
+		.ttbr = (uintptr_t)mmu_own.root,
 		.sctlr = SCTLR_EL2_RES1 | SCTLR_MMU | SCTLR_DCACHE | SCTLR_SP_CHECK | SCTLR_ICACHE |
 			 SCTLR_WXN,
 	};
-	return mmu_map_own((uintptr_t)_text, (uintptr_t)_data - (uintptr_t)_text, EL2_CODE);
+	return pagetable_map_host(&mmu_own, EL2_DATA, EL2_CODE);
 }
 
 void mmu_publish(void)
 {
-	arch_memory_publish(_text, (uintptr_t)_data - (uintptr_t)_text);
+	arch_memory_publish(_text, (uintptr_t)_etext - (uintptr_t)_text);
 	arch_memory_publish(&entry_mmu, sizeof(entry_mmu));
 }
 
@@ -158,11 +89,12 @@ uint64_t mmu_stage2_control(void)
 
 uint64_t mmu_create_stage2(unsigned int vmid, uint64_t guest_address, void *memory, size_t size)
 {
-	uint64_t *root = firmware_alloc(PAGE_SIZE);
+	struct pagetable table = { &mmu_format, 1, firmware_alloc(PAGE_SIZE) };
 
-	if (!root || mmu_map(root, 1, guest_address, (uintptr_t)memory, size, STAGE2_RAM))
+	if (!table.root ||
+	    pagetable_map(&table, guest_address, (uintptr_t)memory, size, STAGE2_RAM))
 		return 0;
-	return (uint64_t)vmid << 48 | (uintptr_t)root;
+	return (uint64_t)vmid << 48 | (uintptr_t)table.root;
 }
 
 void arch_memory_clear(void *memory, size_t size)

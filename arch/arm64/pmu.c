@@ -12,6 +12,12 @@
 #define PMUVER_PRIVATE	 0xf
 #define CYCLE_COUNTER	 31
 
+/* clang-format off */
+#define PMU_EVENT_COUNTERS(apply)						\
+	apply(0) apply(1) apply(2) apply(3) apply(4) apply(5) apply(6) apply(7)	\
+	apply(8) apply(9) apply(10) apply(11) apply(12) apply(13) apply(14)
+/* clang-format on */
+
 /* An event type. With NSH clear, EL2 is never counted, so counters run on through an exit. */
 #define TYPE_NOT_KERNEL BIT(31)
 #define TYPE_NOT_USER	BIT(30)
@@ -165,11 +171,15 @@ void pmu_program(unsigned int counter, uint64_t config)
 	isb();
 }
 
+#define PMU_READ_CASE(index) \
+	case (index) + 1:    \
+		return sysreg_read(pmevcntr##index##_el0);
+
 uint64_t pmu_read(unsigned int counter)
 {
-	if (!counter)
+	switch (counter) {
+		PMU_EVENT_COUNTERS(PMU_READ_CASE)
+	default:
 		return sysreg_read(pmccntr_el0);
-	sysreg_write(pmselr_el0, counter - 1);
-	isb();
-	return sysreg_read(pmxevcntr_el0);
+	}
 }

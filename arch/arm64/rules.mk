@@ -1,6 +1,15 @@
 TRIPLET := aarch64-linux-gnu
-EFI_ARCH := aarch64
-GUEST_LOADER := /usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1
+DEBIAN_ARCH := arm64
+KERNEL_FLAVOUR := arm64
+LINUX_HEADERS := /usr/$(TRIPLET)/include
+GUEST_LOADER := /usr/$(TRIPLET)/lib/ld-linux-aarch64.so.1
 
 # With no FP or SIMD in the hypervisor, an exit need not save the guest's.
 ARCH_CFLAGS := -mgeneral-regs-only -mno-outline-atomics
+# And with these left alone, a fast hypercall need not save them.
+ARCH_CFLAGS += $(addprefix -ffixed-x,8 9 10 11 12 13 14 15 16 17 18)
+
+# GNU-EFI's start-up code brings its own PE header.
+EFI_ARCH := aarch64
+EFI_FORMAT := -O binary
+EFI_LDFLAGS := -Wl,--defsym=EFI_SUBSYSTEM=10,--defsym=ImageBase=_text

@@ -7,17 +7,11 @@
 #include "arch/arm64/mmu.h"
 #include "arch/arm64/pl011.h"
 #include "hv/arch.h"
+#include "hv/channel.h"
 #include "hv/config.h"
-#include "hv/log.h"
 #include "hv/virtio_console.h"
 
 #define SERIAL_REGISTERS_SIZE 0x200
-
-static struct serial *serial_fail(const struct channel_config *config, const char *cause)
-{
-	log_error(CONFIG_FILE ":%u: channel: %s", config->line, cause);
-	return NULL;
-}
 
 struct serial *arch_serial_create(const struct channel_config *config)
 {
@@ -27,19 +21,19 @@ struct serial *arch_serial_create(const struct channel_config *config)
 	if (config->line)
 		device = *config;
 	else if (!machine.uart)
-		return serial_fail(&device,
-				   "not set, and the firmware names no serial port to share");
+		return channel_refuse(&device,
+				      "not set, and the firmware names no serial port to share");
 	if (device.interrupt < GIC_FIRST_SPI || device.interrupt >= GIC_SPECIAL)
-		return serial_fail(&device, "the interrupt must be an SPI, from 32 to 1019");
+		return channel_refuse(&device, "the interrupt must be an SPI, from 32 to 1019");
 	if (!strcmp(device.driver, "pl011"))
 		serial = pl011_create(device.address);
 	else if (!strcmp(device.driver, "virtio-mmio"))
 		serial = virtio_console_create(device.address);
 	else
-		return serial_fail(&device, "the driver must be pl011 or virtio-mmio");
+		return channel_refuse(&device, "the driver must be pl011 or virtio-mmio");
 	if (!serial)
-		return serial_fail(&device,
-				   "no such device at that address (virtio must be 1.0 or later)");
+		return channel_refuse(
+			&device, "no such device at that address (virtio must be 1.0 or later)");
 	gic_set_device_interrupt((unsigned int)device.interrupt);
 	return mmu_map_device(device.address, SERIAL_REGISTERS_SIZE) ? NULL : serial;
 }

@@ -13,17 +13,11 @@
 /* A deadline that is further off than this is looked at again then. */
 #define TIMER_HORIZON BIT(40)
 
-/* The two rates have 32 bits of fraction. */
 static struct {
 	uint64_t start;
 	uint64_t ns_per_tick;
 	uint64_t ticks_per_ns;
 } timer;
-
-static uint64_t timer_scale(uint64_t value, uint64_t rate)
-{
-	return (uint64_t)((uint128_t)value * rate >> 32);
-}
 
 uint64_t timer_ticks(void)
 {
@@ -33,15 +27,15 @@ uint64_t timer_ticks(void)
 
 uint64_t pmu_clock(void)
 {
-	return timer_scale(timer_ticks() - timer.start, timer.ns_per_tick);
+	return time_scale(timer_ticks() - timer.start, timer.ns_per_tick);
 }
 
 void timer_init(void)
 {
 	uint64_t frequency = sysreg_read(cntfrq_el0);
 
-	timer.ns_per_tick = (NS_PER_SECOND << 32) / frequency;
-	timer.ticks_per_ns = (frequency << 32) / NS_PER_SECOND;
+	timer.ns_per_tick = time_rate(NS_PER_SECOND, frequency);
+	timer.ticks_per_ns = time_rate(frequency, NS_PER_SECOND);
 	timer.start = timer_ticks();
 }
 
@@ -67,8 +61,8 @@ void arch_timer_set(uint64_t deadline)
 	} else {
 		now = pmu_clock();
 		sysreg_write(cnthp_cval_el2, timer_ticks() + 1 +
-						     timer_scale(deadline - min_u64(deadline, now),
-								 timer.ticks_per_ns));
+						     time_scale(deadline - min_u64(deadline, now),
+								timer.ticks_per_ns));
 		sysreg_write(cnthp_ctl_el2, TIMER_ENABLE);
 	}
 	isb();
@@ -87,5 +81,5 @@ uint64_t timer_guest_deadline(void)
 	if ((sysreg_read(cntv_ctl_el0) & (TIMER_ENABLE | TIMER_MASKED)) != TIMER_ENABLE)
 		return TIME_NEVER;
 	return pmu_clock() +
-	       timer_scale(min_u64(due - min_u64(due, now), TIMER_HORIZON), timer.ns_per_tick);
+	       time_scale(min_u64(due - min_u64(due, now), TIMER_HORIZON), timer.ns_per_tick);
 }

@@ -7,6 +7,7 @@
 #include "arch/arm64/sysreg.h"
 #include "arch/arm64/vsysreg.h"
 #include "hv/arch.h"
+#include "hv/panic.h"
 
 #define WFX_IS_WFE BIT(0)
 
@@ -208,4 +209,9 @@ void arch_vcpu_handle_exit(struct vcpu *vcpu)
 		trap_crash(guest, syndrome);
 	else if (guest->exit_reason == EXIT_TRAP)
 		(trap_handlers[class] ? trap_handlers[class] : trap_undefined)(guest, syndrome);
+}
+
+__attribute__((used)) void trap_in_hypervisor(void)
+{
+	panic_exception(sysreg_read(elr_el2), sysreg_read(esr_el2), sysreg_read(far_el2));
 }

@@ -68,7 +68,8 @@ static void control_print_host(const struct pmuv_op_host *host)
 		printf("%s %s%s", i ? "," : "", event,
 		       host->meter_unsupported & 1U << i ? " <not supported>" : "");
 	}
-	printf("\ncounters: %u\npCPUs:", host->counters);
+	printf("\ncounters: %u\nlongest pause: %llu ns\npCPUs:", host->counters,
+	       host->longest_busy);
 	for (unsigned int i = 0; i < host->pcpus; i++)
 		printf("%s %u %s", i ? "," : "", i,
 		       control_word(states, G_N_ELEMENTS(states), host->pcpu_state[i]));

@@ -33,7 +33,8 @@ static int info_run(int argc, char **argv)
 	       info->counters - info->meter_counters, info->slice_ns);
 	printf("tags: %u\nmax_tags: %u\nrefused_tags: %llu\nfolded_tags: %llu\ntag_calls: %llu\n",
 	       info->tags, info->max_tags, info->refused_tags, info->folded_tags, info->tag_calls);
-	printf("groups: %u\nmax_groups: %u\n", info->groups, info->max_groups);
+	printf("groups: %u\nmax_groups: %u\nmemory_kib: %u\n", info->groups, info->max_groups,
+	       info->memory_kib);
 	return EXIT_SUCCESS;
 }
 

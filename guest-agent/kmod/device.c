@@ -3,12 +3,13 @@
 #include "pmuv.h"
 
 #include <linux/fs.h>
+#include <linux/idr.h>
 #include <linux/io.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/nospec.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
-#include <linux/xarray.h>
 
 #include "abi/device.h"
 
@@ -17,7 +18,9 @@
 /* One open file. */
 struct client {
 	struct mutex lock;
-	struct xarray groups; /* the hypervisor's handles, by the file's own */
+	struct ida ids;
+	u64 *groups; /* the hypervisor's handles by the file's own, or 0 */
+	u32 room;
 	union {
 		struct pmuv_info info;
 		struct pmuv_open open;
@@ -37,10 +40,40 @@ static long device_control_handles(struct client *client, u32 control, unsigned 
 
 static long device_translate(struct client *client, u64 *handle)
 {
-	void *entry = xa_load(&client->groups, *handle);
+	*handle = *handle < client->room ?
+			  client->groups[array_index_nospec(*handle, client->room)] :
+			  0;
+	return *handle ? 0 : -EBADF;
+}
 
-	*handle = xa_to_value(entry);
-	return entry ? 0 : -EBADF;
+/* Returns the file's own handle. */
+static int device_remember(struct client *client, u64 handle)
+{
+	int id = ida_alloc_min(&client->ids, 1, GFP_KERNEL_ACCOUNT);
+
+	if (id >= (int)client->room) {
+		u64 *larger = kvcalloc(2 * id, sizeof(*larger), GFP_KERNEL_ACCOUNT);
+
+		if (!larger) {
+			ida_free(&client->ids, id);
+			return -ENOMEM;
+		}
+		if (client->room)
+			memcpy(larger, client->groups, client->room * sizeof(*larger));
+		kvfree(client->groups);
+		client->groups = larger;
+		client->room = 2 * id;
+	}
+	if (id > 0)
+		client->groups[id] = handle;
+	return id;
+}
+
+static void device_forget(struct client *client, u64 id)
+{
+	if (client->groups[id])
+		ida_free(&client->ids, id);
+	client->groups[id] = 0;
 }
 
 static long device_info(struct client *client, void __user *out, size_t size)
@@ -55,7 +88,7 @@ static long device_open_group(struct client *client, void __user *argument)
 	struct pmuv_open *request = &client->open;
 	u64 key, handle;
 	long error;
-	u32 id = 0;
+	int id;
 
 	if (copy_from_user(request, argument, sizeof(*request)))
 		return -EFAULT;
@@ -70,12 +103,12 @@ static long device_open_group(struct client *client, void __user *argument)
 	if (error)
 		return copy_to_user(argument, request, sizeof(*request)) ? -EFAULT : error;
 	handle = request->handle;
-	error = xa_alloc(&client->groups, &id, xa_mk_value(handle), xa_limit_31b,
-			 GFP_KERNEL_ACCOUNT);
+	id = device_remember(client, handle);
+	error = min(id, 0);
 	request->tag = key;
 	request->handle = id;
 	if (!error && copy_to_user(argument, request, sizeof(*request))) {
-		xa_erase(&client->groups, id);
+		device_forget(client, id);
 		error = -EFAULT;
 	}
 	if (error) {
@@ -100,7 +133,7 @@ static long device_control_piece(struct client *client, u32 control, const u64 _
 	}
 	error = device_control_handles(client, control, count);
 	for (unsigned int i = 0; !error && control == PMUV_CLOSE && i < count; i++)
-		xa_erase(&client->groups, ids[i]);
+		device_forget(client, ids[i]);
 	return error;
 }
 
@@ -170,14 +203,17 @@ static long device_read(struct client *client, const void __user *argument)
 			.flags = done ? PMUV_READ_CONTINUE : 0,
 			.vcpus = request.item_count > PMUV_MAX_BATCH ? U64_MAX : 0,
 		};
-		if (copy_from_user(client->items, items + done,
-				   client->read.item_count * sizeof(*items)))
+		/* These two are bounded just above. The usual check would add a fifth to a small
+		 * read. */
+		if (_copy_from_user(client->items, items + done,
+				    client->read.item_count * sizeof(*items)))
 			return -EFAULT;
 		size = device_check_items(client, &permitted) ?:
 			       pmuv_call(PMUV_CALL_READ, virt_to_phys(&client->read), 0, 0);
 		if (size < 0)
 			return size;
-		if (copy_to_user(u64_to_user_ptr(request.readings + total), client->readings, size))
+		if (_copy_to_user(u64_to_user_ptr(request.readings + total), client->readings,
+				  size))
 			return -EFAULT;
 		total += size;
 	}
@@ -210,7 +246,9 @@ static int device_open(struct inode *inode, struct file *file)
 	if (!client)
 		return -ENOMEM;
 	mutex_init(&client->lock);
-	xa_init_flags(&client->groups, XA_FLAGS_ALLOC1);
+	ida_init(&client->ids);
+	client->groups = NULL;
+	client->room = 0;
 	file->private_data = client;
 	return nonseekable_open(inode, file);
 }
@@ -219,11 +257,10 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	struct client *client = file->private_data;
 	unsigned int count = 0;
-	unsigned long id;
-	void *entry;
 
-	xa_for_each(&client->groups, id, entry) {
-		client->handles[count++] = xa_to_value(entry);
+	for (u32 id = 0; id < client->room; id++) {
+		if (client->groups[id])
+			client->handles[count++] = client->groups[id];
 		if (count == PMUV_MAX_BATCH) {
 			device_control_handles(client, PMUV_CLOSE, count);
 			count = 0;
@@ -231,7 +268,8 @@ static int device_release(struct inode *inode, struct file *file)
 	}
 	if (count)
 		device_control_handles(client, PMUV_CLOSE, count);
-	xa_destroy(&client->groups);
+	ida_destroy(&client->ids);
+	kvfree(client->groups);
 	kfree(client);
 	return 0;
 }

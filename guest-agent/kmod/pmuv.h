@@ -10,11 +10,9 @@
 
 #include "abi/guest.h"
 
-#ifdef CONFIG_ARM64
-#include "arch_arm64.h"
-#endif
+#include PMUV_ARCH_HEADER
 
-/* The architecture's header has pmuv_call(). Buffers for it come from kmalloc(). */
+/* The architecture's header has pmuv_call() and pmuv_call_fast(). Buffers come from kmalloc(). */
 bool pmuv_arch_detect(void);
 int pmuv_arch_interrupt(void); /* of the agent, or 0 */
 

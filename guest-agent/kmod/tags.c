@@ -24,10 +24,10 @@ static struct cgroup *tags_cgroup_of(struct task_struct *task)
 }
 
 /* A cgroup that has no tag is charged to its nearest ancestor that has one. */
-static __always_inline void tags_report(enum pmuv_call call, struct cgroup *cgroup)
+static void tags_report(enum pmuv_call call, struct cgroup *cgroup)
 {
 	__this_cpu_write(tags_reported, cgroup);
-	while (unlikely(pmuv_call(call, cgroup_id(cgroup), 0, 0)) && cgroup_parent(cgroup))
+	while (pmuv_call_fast(call, cgroup_id(cgroup)) && cgroup_parent(cgroup))
 		cgroup = cgroup_parent(cgroup);
 }
 
@@ -39,15 +39,26 @@ static void tags_refresh(void *unused)
 		tags_report(PMUV_CALL_TAG_MOVE, cgroup);
 }
 
-static void tags_on_switch(void *unused, bool preempt, struct task_struct *previous,
-			   struct task_struct *next, unsigned int previous_state)
+static noinline void tags_switch_slowly(struct cgroup *from, struct cgroup *to)
 {
-	struct cgroup *from = tags_cgroup_of(previous), *to = tags_cgroup_of(next);
-
-	if (unlikely(from != __this_cpu_read(tags_reported)))
+	if (from != __this_cpu_read(tags_reported))
 		tags_report(PMUV_CALL_TAG_MOVE, from);
 	if (from != to)
 		tags_report(PMUV_CALL_TAG_SWITCH, to);
+}
+
+/* This runs at every task switch. It calls nothing unless a task was moved or has no tag. */
+static void notrace tags_on_switch(void *unused, bool preempt, struct task_struct *previous,
+				   struct task_struct *next, unsigned int previous_state)
+{
+	struct cgroup *from = tags_cgroup_of(previous), *to = tags_cgroup_of(next);
+	struct cgroup **reported = raw_cpu_ptr(&tags_reported);
+
+	if (likely(from == *reported) &&
+	    (from == to || likely(!pmuv_call_fast(PMUV_CALL_TAG_SWITCH, cgroup_id(to)))))
+		*reported = to;
+	else
+		tags_switch_slowly(from, to);
 }
 
 /* Interrupts are off here, so other CPUs can only be asked, and not waited for. */
@@ -74,7 +85,7 @@ static long tags_announce_one(struct cgroup *cgroup)
 	*tags_request = (struct pmuv_announce){ .key = cgroup_id(cgroup) };
 	if (parent) {
 		/* It is from kmalloc(), and cgroup2 has no renaming. */
-		const char *name = cgroup->kn->name;
+		char *name = (char *)cgroup->kn->name;
 
 		tags_request->parent = cgroup_id(parent);
 		tags_request->name = virt_to_phys(name);
@@ -171,7 +182,7 @@ static void tags_unregister(struct tags_probe *probe)
 
 static void tags_leave(void *unused)
 {
-	pmuv_call(PMUV_CALL_TAG_MOVE, PMUV_UNTAGGED, 0, 0);
+	pmuv_call_fast(PMUV_CALL_TAG_MOVE, PMUV_UNTAGGED);
 }
 
 int pmuv_tags_init(void)

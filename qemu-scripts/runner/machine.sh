@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # QEMU, the collector, and whatever else runs beside them.
 
-readonly MACHINE_CHANNEL="virtio-mmio 0x0a003e00 79" # where QEMU puts its first such device
-readonly MACHINE_BOOT_FILE=BOOTAA64.EFI MACHINE_TRIPLET=aarch64-linux-gnu
-
 qemu='' collector='' child=''
 
 # In a process group of its own, so that all of it can be ended, and Ctrl-C comes only to us.
@@ -16,30 +13,17 @@ is_running() {
 	[ -n "$1" ] && kill -0 "$1" 2>/dev/null
 }
 
-machine_clock_options() {
-	if [ -n "$parallel" ]; then
-		echo "-accel tcg,thread=multi"
-	elif [ -e "$scenario/operator" ]; then
-		echo "-accel tcg -icount shift=0,sleep=on"
-	else
-		echo "-accel tcg -icount shift=0,sleep=off"
-	fi
-}
-
 machine_start_qemu() {
-	local clock
+	local command
 
-	read -ra clock <<<"$(machine_clock_options)"
+	machine_command
 	mkfifo "$work/serial"
 	LC_ALL=C sed -uE 's/\x1b\[[0-9;=?]*[A-Za-z]|\r//g; /^$/d' <"$work/serial" >"$out/hypervisor.log" &
-	start_child qemu-system-aarch64 "${clock[@]}" -seed "$seed" -nodefaults -display none -no-reboot \
-		-M virt,virtualization=on,gic-version=3 -cpu cortex-a72 -smp "$pcpus" -m "$memory" \
-		-bios /usr/share/qemu-efi-aarch64/QEMU_EFI.fd -boot menu=on,splash-time=0 \
-		-serial "file:$work/serial" -global virtio-mmio.force-legacy=false \
+	start_child "${command[0]}" -serial "file:$work/serial" "${command[@]:1}" -smp "$pcpus" -m "$memory" \
+		-seed "$seed" -nodefaults -display none -no-reboot -boot menu=on,splash-time=0 \
 		-chardev "socket,id=channel,path=$work/channel,server=on,wait=off" \
-		-device virtio-serial-device -device virtconsole,chardev=channel \
 		-drive "if=none,id=volume,format=raw,readonly=on,file=$work/disk" \
-		-device virtio-blk-pci,drive=volume,romfile= -device virtio-rng-pci 2>"$work/qemu.log"
+		-device virtio-blk-pci,drive=volume,bootindex=0 -device virtio-rng-pci 2>"$work/qemu.log"
 	qemu=$child
 }
 
@@ -53,7 +37,7 @@ machine_check() {
 		abort "$EXIT_PANIC" "$(sed -n '/^pmuvisor: panic: /,$p' "$out/hypervisor.log")"
 	elif ! is_running "$qemu"; then
 		abort "$EXIT_SETUP" "QEMU has stopped: $(cat "$work/qemu.log")"
-	elif ! is_running "$collector"; then
+	elif [ -n "$collector" ] && ! is_running "$collector"; then
 		abort "$EXIT_SETUP" "the collector has stopped"
 	elif [ $((SECONDS - started)) -gt "$timeout" ]; then
 		abort "$EXIT_TIMEOUT" "timeout after $timeout s"
@@ -77,6 +61,10 @@ machine_await() {
 	abort "$EXIT_PANIC" "the hypervisor does not answer"
 }
 
+hypervisor_is_up() {
+	grep -aq '^pmuvisor: pCPU 0 is online' "$out/hypervisor.log"
+}
+
 machine_start() {
 	local echo=(--echo)
 
@@ -84,8 +72,13 @@ machine_start() {
 	say "booting ${tenants[*]} on $arch with $pcpus pCPUs (--seed $seed)"
 	started=$SECONDS
 	machine_start_qemu
+	# Until then, the firmware could take the collector's requests for keys.
+	until hypervisor_is_up; do
+		machine_check
+		sleep 0.05
+	done
 	start_child pmuvctl collect --ledger "$out/ledger.db" --socket "$PMUV_SOCKET" --logs "$out" \
-		--interval 1 --quiet "${echo[@]}" "$work/channel"
+		--interval 1 "${echo[@]}" "$work/channel"
 	collector=$child
 	machine_await
 	say "the hypervisor is up"
@@ -103,7 +96,7 @@ machine_wait_for_tenants() {
 machine_stop() {
 	local process
 
-	if is_running "$collector" && is_running "$qemu" && grep -aq ' is online$' "$out/hypervisor.log"; then
+	if is_running "$collector" && is_running "$qemu"; then
 		kill -TERM "$collector"
 		timeout 3 tail --pid="$collector" -s 0.05 -f /dev/null || true
 	fi

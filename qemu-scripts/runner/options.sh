@@ -18,6 +18,8 @@ usage() {
 		  --headers DIR      its headers or build tree, to build the module for it
 		  --cmdline TEXT     add to every tenant's kernel command line
 		  --efi FILE         your own build of pmuvisor.efi
+		  --qemu PROGRAM     another build of QEMU
+		  --cpu MODEL        another of its CPUs
 		  --seed N           for all of the machine's random numbers
 		  --quiet            do not print the tenants' consoles
 
@@ -51,6 +53,8 @@ take_option() {
 	--timeout) check_number "$1" "$2" 1 1000000 && timeout=$2 ;;
 	--seed) check_number "$1" "$2" 0 4294967295 && seed=$2 ;;
 	--out) out=$2 ;;
+	--cpu) cpu=$2 ;;
+	--qemu) emulator=$2 ;;
 	--cmdline) cmdline+=" $2" ;;
 	--overlay) check_path -d "$1" "$2" && overlays+=("$2") ;;
 	--kernel) check_path -f "$1" "$2" && kernel=$(realpath "$2") ;;
@@ -66,7 +70,7 @@ take_option() {
 
 parse_options() {
 	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' scenario=''
-	overlays=() packages=() kernel='' headers='' efi='' cmdline=''
+	overlays=() packages=() kernel='' headers='' efi='' cmdline='' cpu='' emulator='' shell=''
 	while [ $# -gt 0 ]; do
 		case $1 in
 		-h | --help) usage && exit ;;

@@ -99,7 +99,7 @@ volume_configure() {
 	{
 		LC_ALL=C sed 's/\r$//' "$scenario/pmuvisor.conf" | tr '\r' '\n'
 		printf '\n[host]\nchannel = %s\n' "$MACHINE_CHANNEL"
-		[[ $lockstep != 0 || -n $parallel ]] || echo "lockstep = yes"
+		[[ $lockstep != 0 || -n $parallel || -z $MACHINE_SHARES_COUNTERS ]] || echo "lockstep = yes"
 		[ "$own_cmdline" != 0 ] || echo "cmdline = quiet nokaslr cryptomgr.notests$cmdline"
 	} >"$work/volume/pmuvisor.conf"
 	for line in "${lines[@]:1}"; do

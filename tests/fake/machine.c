@@ -11,6 +11,7 @@
 
 #include "hv/arch.h"
 #include "hv/hypercall.h"
+#include "hv/panic.h"
 #include "hv/time.h"
 
 #define FAKE_KERNEL	   "a kernel"
@@ -65,6 +66,11 @@ bool firmware_entropy(void *seed, size_t size)
 	return getrandom(seed, size, 0) == (ssize_t)size;
 }
 
+uint64_t firmware_time(void)
+{
+	return 0;
+}
+
 void arch_pmu_probe(struct pmu_shape *shape, unsigned int limit)
 {
 	fake_pmu.shape.counters = (unsigned int)min_u64(fake_pmu.shape.counters, limit);
@@ -101,7 +107,7 @@ void arch_log_write(const char *text, size_t length)
 	snprintf(fake.log + used, sizeof(fake.log) - used, "%.*s", (int)length, text);
 }
 
-void arch_log_backtrace(void)
+void panic_log_backtrace(void)
 {
 	fputs(fake.log, stderr);
 }
@@ -244,7 +250,7 @@ long fake_hypercall(struct vcpu *vcpu, uint64_t call, uint64_t first, uint64_t s
 {
 	if (call < HYPERCALL_FAST_CALLS) {
 		fake_start(vcpu);
-		fake.result = hypercall_fast(call, first, vcpu).value;
+		fake.result = hypercall_fast(call, first, vcpu->account).value;
 		if (account_is_live(vcpu->account))
 			account_stop(vcpu->account);
 		return fake.result;

@@ -63,7 +63,7 @@ Test(hypercall, info_fills_no_more_than_the_guest_has_room_for)
 
 Test(hypercall, a_buffer_that_is_not_all_in_ram_is_a_fault)
 {
-	static const uint64_t addresses[] = { 0, BASE - 1, END - 7, END, UINT64_MAX - 7 };
+	static const uint64_t addresses[] = { 0, BASE - 8, END, UINT64_MAX - 7 };
 	uint64_t handle;
 
 	cr_assert_eq(open_group(&handle), 0);
@@ -81,6 +81,9 @@ Test(hypercall, a_buffer_that_is_not_all_in_ram_is_a_fault)
 		};
 		cr_assert_eq(call(PMUV_CALL_TAG_ANNOUNCE, BASE, 0, 0), -EFAULT);
 	}
+	cr_assert_eq(call(PMUV_CALL_INFO, END - 7, 8, 0), -EFAULT);
+	cr_assert_eq(read_group(handle, END - 40, 48), -EFAULT);
+	cr_assert_eq(read_group(handle, BASE + 4097, 48), -EINVAL);
 	cr_assert_eq(read_group(handle, END - 48, 48), 48);
 }
 

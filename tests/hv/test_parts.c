@@ -88,8 +88,8 @@ Test(acpi, finds_sound_tables_and_stays_inside_them)
 	seal_table(xsdt, "XSDT", sizeof(xsdt));
 	seal_table(madt, "APIC", sizeof(madt));
 	table = acpi_find_table(root, "APIC");
-	cr_assert_eq(acpi_field(acpi_next_entry(table, &offset), 2, 2), 0x1234);
-	cr_assert_eq(acpi_next_entry(table, &offset).size, 0);
+	cr_assert_eq(acpi_field(acpi_next_entry(table, &offset, 0xb), 2, 2), 0x1234);
+	cr_assert_eq(acpi_next_entry(table, &offset, 0xc).size, 0);
 	cr_assert_eq(acpi_field(table, 48, 4), 0);
 	cr_assert_eq(acpi_find_table(root, "GTDT").size, 0);
 	madt[20]++;

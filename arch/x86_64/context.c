@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* The state of a vCPU that stays in the CPU through exits, and moves only with the vCPU. */
+#include <string.h>
+
+#include "arch/x86_64/guest.h"
+#include "arch/x86_64/virt.h"
+#include "hv/arch.h"
+
+struct vcpu *arch_vcpu_alloc(void)
+{
+	struct x86_vcpu *guest = firmware_alloc(sizeof(*guest));
+
+	if (!guest)
+		return NULL;
+	guest->virt = virt_create_vcpu();
+	return guest->virt ? &guest->vcpu : NULL;
+}
+
+void arch_vcpu_reset(struct vcpu *vcpu)
+{
+	struct x86_vcpu *guest = guest_vcpu(vcpu);
+
+	memset(guest->registers, 0, sizeof(guest->registers));
+	memset(guest->breakpoints, 0, sizeof(guest->breakpoints));
+	guest->registers[RSI] = vcpu->entry_argument;
+	guest->tsc_aux = 0;
+	guest->steal_time = NULL;
+	fpu_reset(&guest->fpu);
+	vapic_reset(guest);
+	virt_reset(guest);
+}
+
+void arch_vcpu_load(struct vcpu *vcpu)
+{
+	struct x86_vcpu *guest = guest_vcpu(vcpu);
+
+	special_write(dr0, guest->breakpoints[0]);
+	special_write(dr1, guest->breakpoints[1]);
+	special_write(dr2, guest->breakpoints[2]);
+	special_write(dr3, guest->breakpoints[3]);
+	msr_write(MSR_TSC_AUX, guest->tsc_aux);
+	fpu_load(&guest->fpu);
+	virt_load(guest);
+	kvmclock_update_steal(guest);
+}
+
+void arch_vcpu_put(struct vcpu *vcpu)
+{
+	struct x86_vcpu *guest = guest_vcpu(vcpu);
+
+	guest->breakpoints[0] = special_read(dr0);
+	guest->breakpoints[1] = special_read(dr1);
+	guest->breakpoints[2] = special_read(dr2);
+	guest->breakpoints[3] = special_read(dr3);
+	fpu_save(&guest->fpu);
+	virt_put(guest);
+}
+
+void arch_vcpu_set_result(struct vcpu *vcpu, long result)
+{
+	guest_vcpu(vcpu)->registers[RAX] = (uint64_t)result;
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include "arch/x86_64/cpu.h"
+
+#include <asm/processor-flags.h>
+#include <errno.h>
+#include <string.h>
+
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/entry.h"
+#include "arch/x86_64/mmu.h"
+#include "arch/x86_64/pmu.h"
+#include "arch/x86_64/virt.h"
+#include "hv/arch.h"
+#include "hv/channel.h"
+#include "hv/firmware.h"
+#include "hv/log.h"
+#include "hv/panic.h"
+#include "hv/time.h"
+
+#define CPU_REAL_MODE_END  0xa0000
+#define CPU_INTERRUPT_GATE 0x8e00UL
+
+_Static_assert(sizeof(struct x86_pcpu) <= PAGE_SIZE, "the stack's guard follows");
+
+struct __attribute__((packed)) table_pointer {
+	uint16_t limit;
+	const void *base;
+};
+
+void *entry_stacks[ENTRY_APIC_IDS] __attribute__((used));
+
+static char *cpu_trampoline;
+static uint64_t cpu_gates[VECTORS][2];
+
+static void cpu_add_to_trampoline(size_t offset, uint64_t addend)
+{
+	*(uint64_t *)(void *)(cpu_trampoline + offset) += addend;
+}
+
+int cpu_init(void)
+{
+	cpu_trampoline = firmware_alloc_page_below(CPU_REAL_MODE_END);
+	if (!cpu_trampoline)
+		return -ENOMEM;
+	memcpy(cpu_trampoline, entry_trampoline,
+	       (uintptr_t)entry_trampoline_end - (uintptr_t)entry_trampoline);
+	cpu_add_to_trampoline(TRAMPOLINE_GDT_BASE, (uintptr_t)cpu_trampoline);
+	cpu_add_to_trampoline(TRAMPOLINE_LONG_JUMP, (uintptr_t)cpu_trampoline);
+	cpu_add_to_trampoline(TRAMPOLINE_CR3, mmu_root());
+	cpu_add_to_trampoline(TRAMPOLINE_TARGET, (uintptr_t)entry_cpu);
+	for (size_t vector = 0; vector < VECTORS; vector++) {
+		uint64_t stub = (uintptr_t)entry_stubs + vector * ENTRY_STUB_SIZE;
+
+		cpu_gates[vector][0] = (stub & 0xffff) | ENTRY_CODE_SELECTOR << 16 |
+				       CPU_INTERRUPT_GATE << 32 | stub >> 16 << 48;
+		cpu_gates[vector][1] = stub >> 32;
+	}
+	return mmu_map_code(cpu_trampoline, PAGE_SIZE);
+}
+
+int cpu_create(uint32_t apic_id)
+{
+	char *block = firmware_alloc_aligned(CPU_BLOCK_SIZE, CPU_BLOCK_SIZE);
+	struct x86_pcpu *cpu = (void *)block;
+
+	if (!block)
+		return log_error("the machine is out of memory");
+	*cpu = (struct x86_pcpu){ .apic_id = apic_id, .virt = virt_create_pcpu() };
+	if (!cpu->virt || mmu_unmap(block + PAGE_SIZE, PAGE_SIZE))
+		return -ENOMEM;
+	entry_stacks[apic_id] = block + CPU_BLOCK_SIZE;
+	pcpu_add(&cpu->pcpu);
+	return 0;
+}
+
+static void cpu_load_gates(struct table_pointer gates)
+{
+	asm volatile("lidt %0" : : "m"(gates) : "memory");
+}
+
+__attribute__((used)) void cpu_main(void)
+{
+	struct x86_pcpu *cpu = cpu_this();
+
+	cpu_load_gates((struct table_pointer){ sizeof(cpu_gates) - 1, cpu_gates });
+	special_write(cr0,
+		      X86_CR0_PG | X86_CR0_WP | X86_CR0_NE | X86_CR0_ET | X86_CR0_MP | X86_CR0_PE);
+	special_write(cr4, X86_CR4_PAE | X86_CR4_MCE | X86_CR4_OSFXSR | X86_CR4_OSXSAVE);
+	msr_write(MSR_PAT, PAT_AT_RESET);
+	cpu->deadline = cpu->armed = TIME_NEVER;
+	apic_init_cpu();
+	virt_start_pcpu();
+	pmu_init_cpu();
+	pcpu_main(&cpu->pcpu);
+}
+
+void arch_take_over(struct pcpu *pcpu)
+{
+	(void)pcpu;
+	asm volatile("cli");
+	apic_init();
+	/* The firmware's tables and ours are both identity maps. */
+	msr_write(MSR_EFER, msr_read(MSR_EFER) | EFER_NO_EXECUTE);
+	special_write(cr3, mmu_root());
+	asm volatile("lgdt %0" : : "m"(cpu_trampoline[TRAMPOLINE_GDT_LIMIT]) : "memory");
+	entry_cpu();
+}
+
+__attribute__((used)) void cpu_exception(unsigned int vector, const uint64_t *frame)
+{
+	panic_exception(frame[VECTORS_WITH_CODE >> vector & 1], vector, special_read(cr2));
+}
+
+struct pcpu *arch_this_pcpu(void)
+{
+	return &cpu_this()->pcpu;
+}
+
+static bool cpu_take_interrupt(unsigned int vector)
+{
+	if (vector == APIC_VECTOR_TIMER)
+		cpu_this()->armed = TIME_NEVER;
+	else if (vector == APIC_VECTOR_DEVICE)
+		channel_interrupt();
+	if (vector && vector != APIC_VECTOR_SPURIOUS)
+		apic_end_interrupt();
+	return vector;
+}
+
+void arch_handle_interrupts(void)
+{
+	while (cpu_take_interrupt(entry_poll()))
+		;
+}
+
+void arch_wait_for_interrupt(void)
+{
+	apic_arm_timer(cpu_this()->deadline);
+	cpu_take_interrupt(entry_halt());
+}
+
+/* Guests' timers share the APIC's, so it is armed only when this CPU enters one, or waits. */
+void arch_timer_set(uint64_t deadline)
+{
+	cpu_this()->deadline = deadline;
+}
+
+void pmu_relax(void)
+{
+	asm volatile("pause" : : : "memory");
+}
+
+void arch_io_barrier(void)
+{
+	asm volatile("mfence" : : : "memory");
+}
+
+void arch_pcpu_kick(struct pcpu *pcpu)
+{
+	apic_send(cpu_of(pcpu)->apic_id, APIC_VECTOR_KICK);
+}
+
+int arch_pcpu_start(struct pcpu *pcpu)
+{
+	struct x86_pcpu *cpu = cpu_of(pcpu);
+
+	cpu->stopped = false;
+	apic_start_cpu(cpu->apic_id, (uintptr_t)cpu_trampoline);
+	return 0;
+}
+
+/* Only an INIT, which resets it, brings it back. */
+void arch_pcpu_stop(void)
+{
+	apic_arm_timer(TIME_NEVER);
+	pmu_init_cpu();
+	virt_stop_pcpu();
+	cpu_this()->stopped = true;
+	for (;;)
+		asm volatile("hlt");
+}
+
+bool arch_pcpu_is_stopped(const struct pcpu *pcpu)
+{
+	return cpu_of(pcpu)->stopped;
+}
+
+/* How to power off is hidden in AML, so this is a triple fault. */
+void arch_power_off(void)
+{
+	cpu_load_gates((struct table_pointer){ 0 });
+	__builtin_trap();
+}

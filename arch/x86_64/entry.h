@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* What entry.S and C agree on. */
+#ifndef X86_ENTRY_H
+#define X86_ENTRY_H
+
+#define ENTRY_CODE_SELECTOR 8
+#define ENTRY_DATA_SELECTOR 16
+#define ENTRY_STUB_SIZE	    16
+#define ENTRY_APIC_IDS	    255
+
+/* Offsets in the trampoline's page. */
+#define TRAMPOLINE_GDT	     0x100
+#define TRAMPOLINE_GDT_LIMIT 0x126
+#define TRAMPOLINE_GDT_BASE  0x128
+#define TRAMPOLINE_LONG_JUMP 0x130
+#define TRAMPOLINE_CR3	     0x138
+#define TRAMPOLINE_TARGET    0x140
+
+#ifndef __ASSEMBLER__
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+/* A CPU starts at a copy of this, in real mode. The two addresses in it need its base added. */
+extern const char entry_trampoline[], entry_trampoline_end[];
+
+/* One for each vector, ENTRY_STUB_SIZE apart. */
+extern const char entry_stubs[];
+
+extern void *entry_stacks[ENTRY_APIC_IDS];
+
+/* Where every CPU starts in long mode. Calls cpu_main() on the CPU's own stack. */
+_Noreturn void entry_cpu(void);
+
+/* Let one interrupt in, and return its vector, or 0. The second waits for it. */
+unsigned int entry_poll(void);
+unsigned int entry_halt(void);
+
+/* @registers are in the order of their encoding. RAX and RSP are the VMCB's business. */
+void entry_svm_guest(uint64_t *registers, void *vmcb);
+
+/* entry.S calls these. */
+_Noreturn void cpu_main(void);
+_Noreturn void cpu_exception(unsigned int vector, const uint64_t *frame);
+
+#pragma GCC visibility pop
+#endif
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* x87, SSE and AVX state, which stays in the CPU through exits and moves only with its vCPU. */
+#ifndef X86_FPU_H
+#define X86_FPU_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct fpu {
+	_Alignas(64) uint8_t area[4096];
+	uint64_t xcr0;
+};
+
+int fpu_probe(void);
+
+/* The bits of XCR0 that guests are offered. */
+uint64_t fpu_features(void);
+
+void fpu_reset(struct fpu *fpu);
+void fpu_load(const struct fpu *fpu);
+void fpu_save(struct fpu *fpu);
+
+/* For the vCPU that is loaded. Returns false if XSETBV would fault. */
+bool fpu_set_xcr0(uint64_t value);
+
+#endif

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+#include "arch/x86_64/machine.h"
+
+#include <asm/processor-flags.h>
+#include <errno.h>
+
+#include "arch/x86_64/apic.h"
+#include "arch/x86_64/clock.h"
+#include "arch/x86_64/cpu.h"
+#include "arch/x86_64/entry.h"
+#include "arch/x86_64/fpu.h"
+#include "arch/x86_64/mmu.h"
+#include "arch/x86_64/virt.h"
+#include "hv/acpi.h"
+#include "hv/arch.h"
+#include "hv/firmware.h"
+#include "hv/host.h"
+#include "hv/log.h"
+#include "hv/mmio.h"
+
+/* Offsets in ACPI 6.5's tables. */
+#define FADT_TIMER_PORT	       76
+#define IOAPIC_ADDRESS	       4
+#define IOAPIC_FIRST_INTERRUPT 8
+
+enum {
+	MADT_APIC = 0,
+	MADT_IOAPIC = 1,
+	MADT_X2APIC = 9
+};
+
+#define MADT_ENABLED BIT(0)
+
+/* Firmware may list a CPU either way. */
+static const struct {
+	unsigned int type, id, id_size, flags;
+} machine_cpu_entries[] = { { MADT_APIC, 3, 1, 4 }, { MADT_X2APIC, 4, 4, 8 } };
+
+static struct acpi_span machine_madt(void)
+{
+	return acpi_find_table(firmware_acpi_root(), "APIC");
+}
+
+static int machine_add_other_cpus(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(machine_cpu_entries); i++) {
+		size_t offset = ACPI_MADT_ENTRIES;
+		struct acpi_span entry;
+
+		while ((entry = acpi_next_entry(machine_madt(), &offset,
+						machine_cpu_entries[i].type))
+			       .size) {
+			uint64_t id = acpi_field(entry, machine_cpu_entries[i].id,
+						 machine_cpu_entries[i].id_size);
+
+			if (!(acpi_field(entry, machine_cpu_entries[i].flags, 4) & MADT_ENABLED))
+				continue;
+			if (id >= ENTRY_APIC_IDS)
+				log_line("warning: CPU %lu is not used: its APIC id is past %d", id,
+					 ENTRY_APIC_IDS - 1);
+			else if (!entry_stacks[id] && cpu_create((uint32_t)id))
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+int machine_use_interrupt(uint64_t interrupt)
+{
+	size_t offset = ACPI_MADT_ENTRIES;
+	struct acpi_span entry;
+
+	while ((entry = acpi_next_entry(machine_madt(), &offset, MADT_IOAPIC)).size) {
+		uint64_t address = acpi_field(entry, IOAPIC_ADDRESS, 4);
+		uint64_t pin = interrupt - acpi_field(entry, IOAPIC_FIRST_INTERRUPT, 4);
+
+		mmio_write32(address + IOAPIC_SELECT, IOAPIC_VERSION);
+		if (pin <= (uint8_t)(mmio_read32(address + IOAPIC_WINDOW) >> 16)) {
+			apic_set_device_interrupt(address, (unsigned int)pin);
+			return mmu_map_device(address, PAGE_SIZE);
+		}
+	}
+	return -ENOENT;
+}
+
+int arch_probe(void)
+{
+	uint64_t timer =
+		acpi_field(acpi_find_table(firmware_acpi_root(), "FACP"), FADT_TIMER_PORT, 4);
+
+	if (virt_probe() || fpu_probe())
+		return -ENODEV;
+	if (!machine_madt().size || !timer)
+		return log_error("the firmware gives no ACPI tables, or none with a timer");
+	if (special_read(cr4) & X86_CR4_LA57)
+		return log_error("the firmware uses 5-level paging: turn that off in its settings");
+	clock_init((uint16_t)timer);
+	if (mmu_init() || apic_probe() || cpu_init() ||
+	    cpu_create(cpuid(CPUID_FEATURES, 0).ebx >> 24))
+		return -ENODEV;
+	return machine_add_other_cpus();
+}

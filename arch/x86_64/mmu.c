@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "arch/x86_64/mmu.h"
+
+#include <string.h>
+
+#include "arch/x86_64/numbers.h"
+#include "hv/arch.h"
+#include "hv/firmware.h"
+
+/* APM 2, 5.4 */
+#define PAGE_WRITABLE	BIT(1)
+#define PAGE_USER	BIT(2) /* a nested walk is a user's access (15.25.5) */
+#define PAGE_UNCACHED	(BIT(3) | BIT(4))
+#define PAGE_NO_EXECUTE BIT(63)
+
+#define HOST_DATA  (PAGE_PRESENT | PAGE_WRITABLE | PAGE_NO_EXECUTE)
+#define NESTED_RAM (PAGE_PRESENT | PAGE_WRITABLE | PAGE_USER)
+
+static const struct pagetable_format mmu_format = {
+	.table = PAGE_PRESENT | PAGE_WRITABLE | PAGE_USER,
+	.block = PAGE_LARGE,
+	.type_mask = PAGE_PRESENT | PAGE_LARGE,
+	.first_block_level = 2,
+};
+
+static struct pagetable mmu_own = { .format = &mmu_format };
+
+int mmu_init(void)
+{
+	mmu_own.root = firmware_alloc_page_below(BIT(32)); /* it is loaded in real mode */
+	return pagetable_map_host(&mmu_own, HOST_DATA, PAGE_PRESENT);
+}
+
+uint64_t mmu_root(void)
+{
+	return (uintptr_t)mmu_own.root;
+}
+
+int mmu_map_code(void *start, uint64_t size)
+{
+	return pagetable_map(&mmu_own, (uintptr_t)start, (uintptr_t)start, size, PAGE_PRESENT);
+}
+
+int mmu_map_device(uint64_t address, uint64_t size)
+{
+	return pagetable_map(&mmu_own, address, address, size, HOST_DATA | PAGE_UNCACHED);
+}
+
+int mmu_unmap(void *start, uint64_t size)
+{
+	return pagetable_map(&mmu_own, (uintptr_t)start, 0, size, 0);
+}
+
+uint64_t mmu_create_nested(void *memory, uint64_t size, uint64_t hole)
+{
+	struct pagetable table = { &mmu_format, 0, firmware_alloc(PAGE_SIZE) };
+
+	if (!table.root || pagetable_map(&table, 0, (uintptr_t)memory, size, NESTED_RAM) ||
+	    pagetable_map(&table, hole, 0, PAGE_SIZE, 0))
+		return 0;
+	return (uintptr_t)table.root;
+}
+
+void arch_memory_clear(void *memory, size_t size)
+{
+	memset(memory, 0, size);
+}
+
+/* Caches are coherent with every kind of access that a guest starts with. */
+void arch_memory_publish(void *memory, size_t size)
+{
+	(void)memory;
+	(void)size;
+}

@@ -1,0 +1,13 @@
+TRIPLET := x86_64-linux-gnu
+DEBIAN_ARCH := amd64
+KERNEL_FLAVOUR := cloud-amd64
+LINUX_HEADERS := /usr/include/$(TRIPLET) /usr/include
+GUEST_LOADER := /lib/$(TRIPLET)/ld-linux-x86-64.so.2
+EMULATOR := $(TARGET)/qemu-system-x86_64
+
+# With no FP or SIMD in the hypervisor, an exit need not save the guest's.
+ARCH_CFLAGS := -mgeneral-regs-only -mno-red-zone -fcf-protection=none -DGNU_EFI_USE_MS_ABI
+
+EFI_ARCH := x86_64
+EFI_FORMAT := -O efi-app-x86_64
+EFI_LDFLAGS := -Wl,-znoexecstack

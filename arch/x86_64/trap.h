@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What a guest did that the hypervisor must answer, whichever vendor's exit told of it. */
+#ifndef X86_TRAP_H
+#define X86_TRAP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct x86_vcpu;
+
+enum trap_result {
+	TRAP_DONE,  /* go on to the next instruction */
+	TRAP_AGAIN, /* run this one again */
+	TRAP_FAULT,
+	TRAP_UNDEFINED,
+};
+
+enum trap_result trap_cpuid(struct x86_vcpu *guest);
+enum trap_result trap_msr(struct x86_vcpu *guest, bool write);
+enum trap_result trap_halt(struct x86_vcpu *guest);
+enum trap_result trap_xsetbv(struct x86_vcpu *guest);
+enum trap_result trap_hypercall(struct x86_vcpu *guest);
+void trap_port(struct x86_vcpu *guest, uint16_t port, unsigned int size, bool write);
+
+/* An access to what is not RAM. Returns the instruction's length, or 0 if no device takes it. */
+unsigned int trap_memory(struct x86_vcpu *guest, uint64_t address);
+
+/* Log it, and return TRAP_FAULT. */
+enum trap_result trap_refuse(struct x86_vcpu *guest, const char *what, uint64_t number);
+
+/* For faults that a handler could only repeat. */
+void trap_crash(struct x86_vcpu *guest, uint64_t cause);
+
+#endif

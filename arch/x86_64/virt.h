@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a vendor's virtualization provides, beside arch_vcpu_enter() and arch_vcpu_handle_exit().
+ * svm.c is the one there is; no other file knows of a VMCB.
+ */
+#ifndef X86_VIRT_H
+#define X86_VIRT_H
+
+#include "arch/x86_64/numbers.h"
+
+struct x86_vcpu;
+struct virt_pcpu;
+struct virt_vcpu;
+
+/* At boot. Each that fails has logged why. */
+int virt_probe(void);
+struct virt_pcpu *virt_create_pcpu(void);
+struct virt_vcpu *virt_create_vcpu(void);
+
+void virt_start_pcpu(void);
+void virt_stop_pcpu(void);
+
+/* To start at the vCPU's entry: in flat 32-bit mode if that has an argument, else in real mode. */
+void virt_reset(struct x86_vcpu *guest);
+
+void virt_load(struct x86_vcpu *guest);
+void virt_put(struct x86_vcpu *guest);
+
+enum virt_register {
+	VIRT_RIP,
+	VIRT_RFLAGS,
+	VIRT_CR3,
+	VIRT_CR4,
+	VIRT_CR8,
+	VIRT_EFER,
+	VIRT_PAT
+};
+
+uint64_t virt_get(const struct x86_vcpu *guest, enum virt_register name);
+void virt_set(struct x86_vcpu *guest, enum virt_register name, uint64_t value);
+
+#endif

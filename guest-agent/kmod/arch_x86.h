@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0 */
+#ifndef PMUV_ARCH_X86_H
+#define PMUV_ARCH_X86_H
+
+static __always_inline long pmuv_call(enum pmuv_call call, u64 first, u64 second, u64 third)
+{
+	long result;
+
+	asm volatile("vmmcall"
+		     : "=a"(result)
+		     : "a"((u64)PMUV_VMMCALL_BASE + call), "b"(first), "c"(second), "d"(third)
+		     : "memory");
+	return result;
+}
+
+#define pmuv_call_fast(call, key) pmuv_call(call, key, 0, 0)
+
+#endif

@@ -1,0 +1,39 @@
+# Linters. Each architecture's code is checked as that architecture; the rest once.
+HAVE_LINTERS := $(BUILD)/have-lint-packages $(HAVE_TEST_TOOLS)
+FOLDERS := abi arch core ctl guest-agent hv qemu-scripts tests
+C_FILES = $(shell find $(FOLDERS) -name '*.[ch]')
+SHELL_FILES = .ci/run $(shell grep -rlE '^\#!/bin/(ba|busybox )?sh|^\# shellcheck shell=' --exclude='*.py' $(FOLDERS))
+
+tidy = $(patsubst %,$(BUILD)/tidy/$(1)/%.done,$(filter %.c,$(2)))
+define tidy_flavour
+$(BUILD)/tidy/$(1)/%.done: % .clang-tidy $(filter %.h,$(C_FILES)) | $(HAVE_LINTERS) $(HAVE_DEBIAN)
+	$$(call say,TIDY,$$<)
+	$(Q)mkdir -p $$(@D) && clang-tidy --quiet $$< -- $(2) -w 2>$$@.log && touch $$@
+endef
+
+$(eval $(call tidy_flavour,host,$$(CTL_CFLAGS)))
+$(eval $(call tidy_flavour,$(ARCH)/guest,--target=$(TRIPLET) $$(GUEST_CFLAGS) $$(TEST_GUEST_CFLAGS) -Iguest-agent/lib))
+$(eval $(call tidy_flavour,$(ARCH)/hv,--target=$(TRIPLET) $$(BASE_CFLAGS) -isystem $(GNU_EFI)/include/efi \
+	$(filter -D%,$(ARCH_CFLAGS)) -ffreestanding -fshort-wchar -nostdlibinc -idirafter $(NEWLIB)/include \
+	$(addprefix -idirafter ,$(LINUX_HEADERS))))
+
+HOST_LINTED := $(sort $(FAKE_SOURCES) $(CTL_SOURCES) qemu-scripts/describe-config.c \
+	$(wildcard $(addprefix tests/,$(addsuffix /*.c,core fake fuzz hv pmu))))
+
+.PHONY: lint lint-arch lint-text lint-module
+lint-text: $(HAVE_LINTERS)
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
+	$(Q)shellcheck $(SHELL_FILES)
+	$(Q)/usr/bin/python3 -m flake8 --max-line-length 130 tests
+	$(Q)! grep -rnE '#include "(arch|hv)/' abi core || { echo 'Dependencies point one way.'; false; }
+	$(Q)! grep -rnE '#include "arch/|__aarch64__|__x86_64__' hv core ctl guest-agent
+
+lint-module: $(HAVE_LINTERS) $(HAVE_KERNEL)
+	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 W=1 CF=-Wsparse-error
+	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 CHECK="'$(CURDIR)/tests/tidy-module'" 2>/dev/null
+
+lint-arch: lint-module $(call tidy,$(ARCH)/hv,$(filter-out $(HOST_LINTED),$(HV_SOURCES) hv/newlib/stubs.c)) \
+	$(call tidy,$(ARCH)/guest,$(wildcard tests/guest/*.c))
+
+lint: lint-text $(call tidy,host,$(HOST_LINTED)) $(call tidy,$(ARCH)/guest,$(wildcard guest-agent/[cl]*/*.c)) ## run the linters
+	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch lint-arch || exit; done
