@@ -44,6 +44,7 @@ static const struct config_key config_tenant_keys[] = {
 	TENANT_KEY(max_tags, config_value_count, 1, CONFIG_MAX_QUOTA),
 	TENANT_KEY(max_groups, config_value_count, 1, CONFIG_MAX_QUOTA),
 	TENANT_KEY(agent, config_value_flag, 0, 0),
+	TENANT_KEY(events, config_value_meter, 0, 0),
 	TENANT_KEY(kernel, config_value_text, 1, 255),
 	TENANT_KEY(initrd, config_value_text, 1, 255),
 	TENANT_KEY(cmdline, config_value_text, 0, CONFIG_MAX_LINE),
@@ -222,7 +223,8 @@ static int config_finish(struct config_parser *parser)
 				   tenant->max_vcpus.value, tenant->vcpus.value);
 	}
 	return config->meter.line ? 0 :
-				    config_value_meter(parser, NULL, default_meter, &config->meter);
+				    config_value_meter(parser, &config_host_keys[1], default_meter,
+						       &config->meter);
 }
 
 int config_parse(struct config *config, char *text, size_t size)

@@ -51,6 +51,7 @@ struct tenant_config {
 	struct config_number max_tags;
 	struct config_number max_groups;
 	struct config_number agent;
+	struct meter_config events; /* that its groups may count; with no line, any */
 	struct config_text kernel;
 	struct config_text initrd; /* NULL: NAME.initrd, if there is one */
 	struct config_text cmdline;

@@ -133,46 +133,49 @@ int config_value_flag(struct config_parser *parser, const struct config_key *key
 	return config_fail(parser, "%s = %.40s is neither yes nor no", key->name, text);
 }
 
-static int config_value_fail_event(struct config_parser *parser, struct event_text name)
+static int config_value_fail_event(struct config_parser *parser, const struct config_key *key,
+				   struct event_text name)
 {
 	const char *guess = event_suggest(name);
 
-	return config_fail(parser, "meter: unknown event '%.*s'%s%s%s",
+	return config_fail(parser, "%s: unknown event '%.*s'%s%s%s", key->name,
 			   (int)min_u64(name.length, 60), name.start,
 			   guess ? " (did you mean " : "", guess ? guess : "", guess ? "?)" : "");
 }
 
-static int config_value_add_event(struct config_parser *parser, struct meter_config *meter,
-				  const struct event_spec *spec)
+static int config_value_add_event(struct config_parser *parser, const struct config_key *key,
+				  struct meter_config *meter, const struct event_spec *spec)
 {
 	char name[PMUV_NAME_SIZE] = "";
 	struct pmuv_event named;
 	size_t length = 0;
 
 	if (!spec->known)
-		return config_value_fail_event(parser, spec->name);
+		return config_value_fail_event(parser, key, spec->name);
 	for (size_t i = 0; i < spec->label.length; i++) {
 		if (length == sizeof(name) - 1)
 			return config_fail(parser,
-					   "meter: '%s...' is too long: the limit is %zu bytes",
-					   name, length);
+					   "%s: '%s...' is too long: the limit is %zu bytes",
+					   key->name, name, length);
 		if (spec->label.start[i] != ' ')
 			name[length++] = event_lower(spec->label.start[i]);
 	}
 	if (spec->event.type == PMUV_TYPE_SOFTWARE && spec->event.exclude)
-		return config_fail(parser, "meter: %s: a software event takes no :u or :k", name);
+		return config_fail(parser, "%s: %s: a software event takes no :u or :k", key->name,
+				   name);
 	if (spec->event.type == PMUV_TYPE_SOFTWARE)
 		return 0;
 
 	/* Rate cards and guests know a metered event by this name alone. */
 	if (!event_parse_one(name, &named) || !event_equal(&named, &spec->event))
-		return config_fail(
-			parser, "meter: %s: spell each event in full, as in cycles:u or r11", name);
+		return config_fail(parser,
+				   "%s: %s: spell each event in full, as in cycles:u or r11",
+				   key->name, name);
 	for (unsigned int i = 0; i < meter->count; i++)
 		if (event_equal(&meter->events[i], &spec->event))
-			return config_fail(parser, "meter: %s is there twice", name);
+			return config_fail(parser, "%s: %s is there twice", key->name, name);
 	if (meter->count == METER_MAX_HARDWARE_EVENTS)
-		return config_fail(parser, "meter: cannot fit more than %d hardware events",
+		return config_fail(parser, "%s: cannot fit more than %d hardware events", key->name,
 				   METER_MAX_HARDWARE_EVENTS);
 	memcpy(meter->names[meter->count], name, sizeof(name));
 	meter->events[meter->count++] = spec->event;
@@ -186,15 +189,15 @@ int config_value_meter(struct config_parser *parser, const struct config_key *ke
 	struct meter_config *meter = setting;
 	struct event_spec spec;
 
-	(void)key;
 	if (!*text)
 		return config_fail(parser,
-				   "meter has no value: for software events only, name cpu-clock");
+				   "%s has no value: for software events only, name cpu-clock",
+				   key->name);
 	while (event_parse_next(&events, &spec))
-		if (config_value_add_event(parser, meter, &spec))
+		if (config_value_add_event(parser, key, meter, &spec))
 			return -EINVAL;
 	if (events.error)
-		return config_fail(parser, "meter: %s '%.*s'", events.error,
+		return config_fail(parser, "%s: %s '%.*s'", key->name, events.error,
 				   (int)min_u64(events.culprit.length, 60), events.culprit.start);
 	for (unsigned int i = 0; i < PMUV_SOFTWARE_EVENTS; i++)
 		snprintf(meter->names[meter->count + i], PMUV_NAME_SIZE, "%s",

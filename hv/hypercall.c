@@ -114,15 +114,46 @@ static long hypercall_tag_sweep(struct tenant *tenant, const uint64_t *arguments
 	return tag_sweep(&tenant->domain);
 }
 
+/* Whatever name or filter it is asked for by. */
+static bool hypercall_lists_event(const struct meter_config *list, struct pmuv_event event)
+{
+	struct pmu_event wanted, listed;
+
+	for (unsigned int i = 0; i < list->count; i++) {
+		event.exclude = list->events[i].exclude;
+		if (pmu_resolve(&event, &wanted) && pmu_resolve(&list->events[i], &listed) &&
+		    wanted.config == listed.config)
+			return true;
+	}
+	return false;
+}
+
+/* An event that the operator has not allowed becomes one that no PMU has. */
+static void hypercall_restrict_events(const struct tenant *tenant, struct pmuv_open *request)
+{
+	for (unsigned int i = 0; i < min_u64(request->event_count, PMUV_MAX_GROUP_EVENTS); i++) {
+		struct pmuv_event *event = &request->events[i];
+
+		if (event->type != PMUV_TYPE_SOFTWARE &&
+		    !hypercall_lists_event(&tenant->config->events, *event) &&
+		    !hypercall_lists_event(&host.config.meter, *event))
+			event->type = UINT32_MAX;
+	}
+}
+
 static long hypercall_group_open(struct tenant *tenant, const uint64_t *arguments)
 {
+	const size_t results = offsetof(struct pmuv_open, handle);
 	struct pmuv_open request;
 	int error;
 
 	if (hypercall_copy_in(tenant, &request, arguments[0], sizeof(request)))
 		return -EFAULT;
+	if (tenant->config->events.line)
+		hypercall_restrict_events(tenant, &request);
 	error = group_open(&tenant->domain, &request);
-	memcpy(tenant_memory(tenant, arguments[0], sizeof(request)), &request, sizeof(request));
+	memcpy(tenant_memory(tenant, arguments[0] + results, 0), (char *)&request + results,
+	       sizeof(request) - results);
 	return error;
 }
 

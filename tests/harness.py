@@ -6,18 +6,25 @@ import os
 import subprocess
 from collections import namedtuple
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / "build"
-ARCH = os.environ.get("ARCH", "arm64")
+ARCHES = os.environ.get("ARCHES", "arm64 x86_64").split()
 SCENARIOS = TOP / "tests/system/scenarios"
 RUNNER = TOP / "qemu-scripts/run"
 PMUVCTL = BUILD / "checked/bin/pmuvctl"
 
 Tried = namedtuple("Tried", "status out err")
-arm64_only = pytest.mark.skipif(ARCH != "arm64", reason="only there is time an instruction count")
+arm64_only = pytest.mark.only("arm64")  # only there is time a count of instructions
+x86_only = pytest.mark.only("x86_64")
+current = SimpleNamespace(arch="arm64")  # of the test that is running
+
+
+def built():
+    return BUILD / current.arch
 
 
 def exact(count, truth, joins=1):
@@ -60,8 +67,8 @@ class Run:
         self.out = Path(out)
         self.ledger = self.out / "ledger.db"
         done = subprocess.run(
-            [RUNNER, scenario, "--arch", ARCH, "--out", out, "--quiet", "--timeout", "400",
-             "--overlay", BUILD / ARCH / "test-root", *map(str, options)],
+            [RUNNER, scenario, "--arch", current.arch, "--out", out, "--quiet", "--timeout", "400",
+             "--overlay", built() / "test-root", *map(str, options)],
             capture_output=True, text=True, errors="replace", timeout=900)
         self.status, self.messages = done.returncode, done.stderr
 
@@ -98,10 +105,15 @@ class Run:
                 assert sum(parts) == int(row["count"]), (by, row)
 
 
-@functools.cache
+RUNS = {}
+
+
 def attempt(name, *options):
     label = "-".join(Path(str(word)).name.strip("-") for word in (name, *options))
-    return Run(SCENARIOS / name, BUILD / ARCH / "results" / label, *options)
+    out = built() / "results" / label
+    if out not in RUNS:
+        RUNS[out] = Run(SCENARIOS / name, out, *options)
+    return RUNS[out]
 
 
 def run(name, *options):

@@ -20,6 +20,8 @@ endef
 
 $(eval $(call checked,test-core,$(CORE_SOURCES) $(wildcard tests/core/*.c),-lcriterion -lm))
 $(eval $(call checked,test-hv,$(FAKE_SOURCES) arch/arm64/fdt.c $(wildcard tests/hv/*.c),-lcriterion -lfdt -lz))
+$(eval $(call checked,test-amd,tests/pmu/test_amd.c tests/pmu/driver.c,-lcriterion))
+$(BUILD)/checked/tests/pmu/%.o: LENIENCE := $(TEST_LENIENCE) -iquote tests/pmu
 $(eval $(call checked,fake-host,$(FAKE_SOURCES) tests/fake/host.c))
 $(eval $(call checked,pmuvctl,$(CTL_SOURCES),$$(CTL_LIBRARIES)))
 
@@ -47,17 +49,43 @@ $(BUILD)/servers.done: | $(HAVE_TEST_TOOLS)
 		postgresql-15 postgresql-client-15 prometheus
 	$(Q)touch $@
 
-TEST_GUEST := $(addprefix $(TEST_ROOT)/usr/bin/,workload checks bench try example)
-PYTEST := ARCH=$(ARCH) PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest -q
+# A guest with no operating system, laid out as a Linux kernel's file.
+BARE_START_arm64 := 0x40080000
+BARE_START_x86_64 := 0xfff000
+BARE_CFLAGS_arm64 := -mstrict-align
+BARE_CFLAGS_x86_64 := -mno-red-zone --param=min-pagesize=0
 
-.PHONY: test test-units test-needs
-test-needs: all $(CHECKED) $(TEST_GUEST) $(BUILD)/servers.done \
-	$(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.done
+$(TARGET)/bare.img: $(addprefix tests/bare/,bare.c $(ARCH).c bare.h bare.lds) abi/guest.h | $(HAVE_DEBIAN)
+	$(call say,CC,$@)
+	$(Q)$(GUEST_CC) $(BASE_CFLAGS) $(TEST_LENIENCE) $(BARE_CFLAGS_$(ARCH)) -mgeneral-regs-only -ffreestanding \
+		-fno-pie -fno-stack-protector -nostdlib -static -o $@.elf $(filter %.c,$^) -T tests/bare/bare.lds \
+		-Wl,--defsym=BARE_START=$(BARE_START_$(ARCH)),--build-id=none,--no-warn-rwx-segments
+	$(Q)$(TRIPLET)-objcopy -O binary $@.elf $@
+
+TEST_GUEST := $(addprefix $(TEST_ROOT)/usr/bin/,workload checks bench try example) $(TARGET)/bare.img
+PYTHON := PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests /usr/bin/python3
+
+.PHONY: test test-units test-guest test-needs bench
+test-guest: all $(TEST_GUEST)
+	@:
+
+test-needs: test-guest $(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.done
 	@:
 
 test-units: $(CHECKED) ## only the tests of core/ and hv/, on the host
-	$(BUILD)/checked/bin/test-core --timeout 300
-	$(BUILD)/checked/bin/test-hv --timeout 300
+	$(Q)for suite in core hv amd; do $(BUILD)/checked/bin/test-$$suite --timeout 300 || exit; done
 
-test: test-needs test-units ## those, then pmuvctl's and the scenarios; ONLY=WORD picks by name
-	$(PYTEST) -n 2 --dist loadfile tests $(if $(ONLY),-k '$(ONLY)')
+test: test-units $(BUILD)/servers.done ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
+	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch test-needs || exit; done
+	$(Q)ARCHES='$(ARCHES)' $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests $(if $(ONLY),-k '$(ONLY)')
+
+$(BUILD)/host/bin/fake-host: $(call objects,host,$(FAKE_SOURCES) tests/fake/host.c)
+	$(Q)mkdir -p $(@D) && $(CC) -o $@ $^
+
+$(BUILD)/arm64/bperf: | $(BUILD)/have-bench-packages $(HAVE_DEBIAN)
+	$(Q)tests/bench/build-bperf $@
+
+bench: test-guest $(BUILD)/arm64/bperf $(BUILD)/arm64/package-qemu-system-arm.cpio $(BUILD)/servers.done \
+		$(BUILD)/host/bin/fake-host ## measure it beside Linux; ONLY=costs or ONLY=ledger narrows it
+	$(Q)$(MAKE) ARCH=x86_64 test-guest
+	$(Q)$(PYTHON) tests/bench/bench.py $(ONLY)

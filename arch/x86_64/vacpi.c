@@ -20,8 +20,8 @@ enum {
 #define FADT_SIZE	  276
 
 #define FADT_NO_VGA_NO_RTC (BIT(2) | BIT(5))
-#define FADT_FLAGS	   (BIT(4) | BIT(5) | BIT(10) | BIT(20)) /* no buttons, a reset register, reduced \
-								  */
+/* No buttons; a reset register; hardware-reduced. */
+#define FADT_FLAGS	   (BIT(4) | BIT(5) | BIT(10) | BIT(20))
 #define REGISTER_BYTE_PORT 0x01000801
 
 #define BYTES16(value) (value) & 0xff, (value) >> 8

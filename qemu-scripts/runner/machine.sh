@@ -23,7 +23,8 @@ machine_start_qemu() {
 		-seed "$seed" -nodefaults -display none -no-reboot -boot menu=on,splash-time=0 \
 		-chardev "socket,id=channel,path=$work/channel,server=on,wait=off" \
 		-drive "if=none,id=volume,format=raw,readonly=on,file=$work/disk" \
-		-device virtio-blk-pci,drive=volume,bootindex=0 -device virtio-rng-pci 2>"$work/qemu.log"
+		-device virtio-blk-pci,drive=volume,bootindex=0 -device virtio-rng-pci "${qemu_options[@]}" \
+		2>"$work/qemu.log"
 	qemu=$child
 }
 
@@ -89,6 +90,7 @@ machine_start() {
 machine_wait_for_tenants() {
 	machine_await --off
 	pmuvctl status --format csv >"$work/status"
+	pmuvctl status >"$out/status.txt"
 	kill -TERM "$collector"
 	wait "$collector" || abort "$EXIT_PANIC" "the last collection failed"
 }

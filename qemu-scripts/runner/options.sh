@@ -19,6 +19,7 @@ usage() {
 		  --cmdline TEXT     add to every tenant's kernel command line
 		  --efi FILE         your own build of pmuvisor.efi
 		  --qemu PROGRAM     another build of QEMU
+		  --qemu-option WORD another word for its command line; may be repeated
 		  --cpu MODEL        another of its CPUs
 		  --seed N           for all of the machine's random numbers
 		  --quiet            do not print the tenants' consoles
@@ -55,6 +56,7 @@ take_option() {
 	--out) out=$2 ;;
 	--cpu) cpu=$2 ;;
 	--qemu) emulator=$2 ;;
+	--qemu-option) qemu_options+=("$2") ;;
 	--cmdline) cmdline+=" $2" ;;
 	--overlay) check_path -d "$1" "$2" && overlays+=("$2") ;;
 	--kernel) check_path -f "$1" "$2" && kernel=$(realpath "$2") ;;
@@ -70,7 +72,7 @@ take_option() {
 
 parse_options() {
 	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' scenario=''
-	overlays=() packages=() kernel='' headers='' efi='' cmdline='' cpu='' emulator='' shell=''
+	overlays=() qemu_options=() packages=() kernel='' headers='' efi='' cmdline='' cpu='' emulator='' shell=''
 	while [ $# -gt 0 ]; do
 		case $1 in
 		-h | --help) usage && exit ;;

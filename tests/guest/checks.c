@@ -156,14 +156,31 @@ static void one_instant(char **arguments)
 	}
 }
 
+static void perf_loop(char **arguments)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr),
+					.config = PERF_COUNT_HW_INSTRUCTIONS,
+					.exclude_kernel = 1 };
+	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	uint64_t count;
+
+	spin(100000000);
+	MUST(read(fd, &count, sizeof(count)) == sizeof(count));
+	printf("counted %lu\n", count);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct action actions[] = {
-		{ "offline", offline },		  { "death-frees-groups", death_frees_groups },
-		{ "bad-requests", bad_requests }, { "confined", confined },
-		{ "one-instant", one_instant },	  { 0 },
+		{ "offline", offline },
+		{ "death-frees-groups", death_frees_groups },
+		{ "bad-requests", bad_requests },
+		{ "confined", confined },
+		{ "one-instant", one_instant },
+		{ "perf-loop", perf_loop },
+		{ 0 },
 	};
 
-	MUST(!pmuv_connect(&pmuv));
+	MUST(argc > 1 && (!strcmp(argv[1], "perf-loop") || !pmuv_connect(&pmuv)));
 	return dispatch(actions, argv);
 }

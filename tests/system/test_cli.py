@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from fleet import SERVERS
-from harness import ARCH, BUILD, counts, exact, pmuvctl, rows, run, stat_rows
+from harness import built, counts, exact, pmuvctl, rows, run, stat_rows
 
 LONG = "odd/" + "0" * 251 + ("/" + "0" * 255) * 15
 
@@ -15,7 +15,7 @@ LONG = "odd/" + "0" * 251 + ("/" + "0" * 255) * 15
 def result(request):
     if request.param == "6.1":
         return run("cli", "--pcpus", 2)
-    kernel = BUILD / ARCH / "debian/kernel-6.12"
+    kernel = built() / "debian/kernel-6.12"
     (image,), (headers,) = kernel.glob("boot/vmlinuz-*"), kernel.glob("usr/src/linux-headers-*64")
     return run("cli", "--kernel", image, "--headers", headers)
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import ARCH, BUILD, exact, run, stat_rows
+from harness import built, exact, run, stat_rows
 
 MODES = ["all", "cpus", "interval", "cgroups", "repeat"]
 
@@ -77,7 +77,7 @@ def test_the_default_events_are_perfs(result):
 @pytest.mark.parametrize("name, flag", [("default", "--no-args"), ("system", "--system-wide"),
                                         ("interval", "--interval"), ("cpus", "--system-wide-no-aggr")])
 def test_json_passes_perfs_own_checker(result, name, flag):
-    (checker,) = (BUILD / ARCH / "debian/package-linux-perf").rglob("perf_json_output_lint.py")
+    (checker,) = (built() / "debian/package-linux-perf").rglob("perf_json_output_lint.py")
     text = result.passed("user", f"json-{name}").err
     assert text and subprocess.run([sys.executable, checker, flag], input=text.encode()).returncode == 0
 

@@ -1,5 +1,7 @@
 """Bad scenarios, and machines that are not what the hypervisor or the module needs."""
 import os
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -7,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ARCH, BUILD, RUNNER, TOP, Run, arm64_only, exact
+from harness import BUILD, RUNNER, TOP, Run, arm64_only, built, current, exact, x86_only
 
 
 def scenario(folder, config, job=None):
@@ -26,7 +28,7 @@ def scenario(folder, config, job=None):
     ("[tenant web]\n\nkernel = gone", "pmuvisor.conf:3: tenant web: kernel = gone: no such file"),
     ("[tenant web]\nkernel = pmuvisor.conf", "pmuvisor.conf:2: tenant web: kernel = "),
     ("# a\r\n[tenant web]\r\nmemory = 16M", "pmuvisor.conf:3: tenant web: memory = 16M is too small"),
-    ("[host]\ncounters = 1\nmeter = instructions:u, instructions:k\n[tenant web]",
+    ("[host]\ncounters = 1\nmeter = instructions:u, instructions:k, cycles:u\n[tenant web]",
      "pmuvisor.conf:3: the meter cannot fit"),
     ("[tenant web]\n[tenant web]", "pmuvisor.conf:2: duplicate tenant web"),
     ("[tenant web]\nmemory = 256G", "pmuvisor.conf:2: tenant web: this computer has too little memory"),
@@ -53,7 +55,7 @@ def qemus_of(session):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
     folder = scenario(tmp_path, "[tenant web]", "echo waiting; read -r _")
-    runner = subprocess.Popen([RUNNER, folder, "--arch", ARCH, "--out", "out", "--timeout", "120"],
+    runner = subprocess.Popen([RUNNER, folder, "--arch", current.arch, "--out", "out", "--timeout", "120"],
                               cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True,
                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert b"web | waiting" in runner.stdout.readline()
@@ -65,16 +67,18 @@ def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
 
 def test_a_timeout_has_its_own_status_and_keeps_the_ledger(tmp_path):
     folder = scenario(tmp_path, "[tenant web]", "read -r _")
-    result = Run(folder, tmp_path / "out", "--timeout", 8)
-    assert result.status == 4 and "timeout after 8 s" in result.messages
+    result = Run(folder, tmp_path / "out", "--timeout", 15)
+    assert result.status == 4 and "timeout after 15 s" in result.messages
     assert result.own("web", "(untagged)", "cpu-clock") > 0
 
 
 def watch_qemu(arguments, last_words):
-    """What a plain arm64 machine prints, up to last_words."""
-    qemu = subprocess.Popen(["timeout", "120", "qemu-system-aarch64", "-accel", "tcg", "-nic", "none",
-                             "-cpu", "cortex-a72", "-m", "512", "-display", "none", "-monitor", "none",
-                             "-serial", "stdio", "-M", "virt,gic-version=3", *arguments],
+    """What a plain machine prints, up to last_words."""
+    machine = {"arm64": ["qemu-system-aarch64", "-cpu", "cortex-a72", "-M", "virt,gic-version=3"],
+               "x86_64": [built() / "qemu-system-x86_64", "-cpu", "EPYC,perfctr-core=on", "-M", "q35",
+                          "-L", "/usr/share/qemu", "-L", "/usr/share/seabios"]}[current.arch]
+    qemu = subprocess.Popen(["timeout", "200", *machine, "-accel", "tcg", "-nodefaults", "-m", "768",
+                             "-display", "none", "-serial", "stdio", *arguments],
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     seen = b""
     while last_words not in seen and (more := qemu.stdout.read1()):
@@ -93,13 +97,40 @@ def test_outside_el2_it_says_so_and_returns_to_the_firmware():
     assert b"started at EL1, but a hypervisor needs EL2" in seen
 
 
-@arm64_only
+def boot_linux_directly(tmp_path, *parts):
+    (tmp_path / "initrd").write_bytes(b"".join(part.read_bytes() for part in (built() / "root.cpio", *parts)))
+    return watch_qemu(["-kernel", next(built().glob("debian/kernel/boot/vmlinuz-*")), "-initrd", tmp_path / "initrd",
+                       "-append", "cryptomgr.notests" + " console=ttyS0" * (current.arch == "x86_64")], b"Power down")
+
+
 def test_the_module_declines_on_another_hypervisor(tmp_path):
-    built = BUILD / "arm64"
-    (tmp_path / "initrd").write_bytes((built / "root.cpio").read_bytes() + (built / "kmod/module.cpio").read_bytes())
-    seen = watch_qemu(["-kernel", next(built.glob("debian/kernel/boot/vmlinuz-*")),
-                       "-initrd", tmp_path / "initrd", "-append", "cryptomgr.notests"], b"Power down")
+    seen = boot_linux_directly(tmp_path, built() / "kmod/module.cpio")
     assert b"pmuv: this machine is not a pmuvisor tenant" in seen and b"Oops" not in seen
+
+
+@x86_only
+def test_linuxs_own_amd_driver_counts_a_loop_on_the_patched_emulator(tmp_path):
+    tree = scenario(tmp_path, "", "/checks perf-loop") / "web"
+    shutil.copy(built() / "test-root/usr/bin/checks", tree)
+    subprocess.run("ls | cpio --quiet -o -H newc >../job.cpio", shell=True, cwd=tree, check=True)
+    seen = boot_linux_directly(tmp_path, tmp_path / "job.cpio")
+    assert b"AMD PMU driver" in seen and exact(re.search(rb"counted (\d+)", seen)[1], 100_000_000)
+
+
+@x86_only
+def test_with_no_pmu_it_says_so_and_meters_the_software_events(tmp_path):
+    result = Run(scenario(tmp_path, "[tenant web]", "workload loop a 50000000"), tmp_path / "out",
+                 "--qemu", "qemu-system-x86_64")
+    assert result.status == 0 and "this machine has no PMU" in result.messages
+    assert result.own("web", "/a", "cpu-clock") > 0
+    assert {row["count"] for row in result.usage("cgroup") if row["event"] == "instructions"} == {"<not supported>"}
+
+
+@x86_only
+def test_without_svm_it_says_so_and_returns_to_the_firmware():
+    seen = watch_qemu(["-cpu", "EPYC,svm=off", "-bios", "/usr/share/ovmf/OVMF.fd", "-kernel", built() / "pmuvisor.efi"],
+                      b"BdsDxe: ")
+    assert b"this CPU has no AMD SVM" in seen
 
 
 def test_off_debian_it_says_what_is_needed(tmp_path):

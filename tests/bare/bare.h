@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* What an architecture gives the bare-metal guest, which has no paging to speak of and no
+ * interrupts. */
+#ifndef TESTS_BARE_H
+#define TESTS_BARE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "abi/guest.h"
+
+#define BARE_MEMORY (128UL << 20)
+
+struct bare_probe {
+	const char *name;
+	void (*run)(void); /* it must fault */
+};
+
+extern const uintptr_t bare_memory_base;
+extern const struct bare_probe bare_probes[];
+
+/* The exception handler counts here, and returns from the function that faulted. */
+extern volatile unsigned long bare_faults;
+
+/* Scribbled on for ever by the second CPU, once that is started. */
+extern const uintptr_t bare_contested;
+void bare_start_scribbler(void);
+
+long bare_call(uint64_t call, uint64_t first, uint64_t second, uint64_t third);
+void bare_put(char byte);
+void bare_interrupt_self(void);
+uint64_t bare_clock(void); /* ns, or thereabouts */
+
+/* Of registers that a vCPU switch must keep apart: whether all are zero. It then fills them. */
+bool bare_registers_are_clean(void);
+
+/* Whether a fast call leaves every register but its result alone. */
+bool bare_call_keeps_registers(uint64_t call, uint64_t key);
+
+/* Instructions that the least hypercall adds, where the clock counts them; else 0. */
+uint64_t bare_null_call_cost(bool on_kvm);
+
+_Noreturn void bare_stop(bool reboot);
+_Noreturn void bare_main(const char *boot_data, unsigned long size);
+
+#endif
