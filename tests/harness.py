@@ -18,7 +18,7 @@ RUNNER = TOP / "qemu-scripts/run"
 PMUVCTL = BUILD / "checked/bin/pmuvctl"
 
 Tried = namedtuple("Tried", "status out err")
-arm64_only = pytest.mark.only("arm64")  # only there is time a count of instructions
+arm64_only = pytest.mark.only("arm64")  # only there is time exact; and once is enough for the runner itself
 x86_only = pytest.mark.only("x86_64")
 current = SimpleNamespace(arch="arm64")  # of the test that is running
 

@@ -65,7 +65,9 @@ int cpu_create(uint32_t apic_id)
 
 	if (!block)
 		return log_error("the machine is out of memory");
-	*cpu = (struct x86_pcpu){ .apic_id = apic_id, .virt = virt_create_pcpu() };
+	*cpu = (struct x86_pcpu){ .apic_id = apic_id,
+				  .quickest_run = 100 * NS_PER_US,
+				  .virt = virt_create_pcpu() };
 	if (!cpu->virt || mmu_unmap(block + PAGE_SIZE, PAGE_SIZE))
 		return -ENOMEM;
 	entry_stacks[apic_id] = block + CPU_BLOCK_SIZE;

@@ -14,6 +14,10 @@
 
 #define VMMCALL_LENGTH 3
 
+/* In times the quickest way in and out. Where that is slow, a shorter turn would be all overhead.
+ */
+#define SVM_LEAST_RUN 32
+
 static void svm_skip_to(struct vmcb *vmcb, uint64_t rip)
 {
 	vmcb->rip = rip;
@@ -88,12 +92,15 @@ void arch_vcpu_enter(struct vcpu *vcpu)
 	struct x86_vcpu *guest = guest_vcpu(vcpu);
 	struct vmcb *vmcb = &guest->virt->vmcb;
 	struct x86_pcpu *cpu = cpu_this();
+	uint64_t start;
 
 	guest->virt->exit_is_handled = vapic_obey_init(guest);
 	if (guest->virt->exit_is_handled)
 		return;
 	svm_offer_interrupts(guest);
-	apic_arm_timer(min_u64(cpu->deadline, vapic_timer_deadline(guest)));
+	start = pmu_clock();
+	apic_arm_timer(min_u64(max_u64(cpu->deadline, start + SVM_LEAST_RUN * cpu->quickest_run),
+			       vapic_timer_deadline(guest)));
 	vmcb->rax = guest->registers[RAX];
 	vmcb->rsp = guest->registers[RSP];
 	vmcb->tlb_control = cpu->virt->must_flush ? VMCB_TLB_FLUSH_ALL : 0;
@@ -105,6 +112,8 @@ void arch_vcpu_enter(struct vcpu *vcpu)
 		vmcb->event = 0;
 	} while (svm_try_fast_call(guest));
 	asm volatile("cli; stgi" : : : "memory");
+
+	cpu->quickest_run = min_u64(cpu->quickest_run, pmu_clock() - start);
 
 	/* A VMRUN that was refused has flushed nothing. */
 	cpu->virt->must_flush &= (uint32_t)vmcb->exit_code == (uint32_t)SVM_EXIT_ERR;

@@ -52,6 +52,7 @@ def qemus_of(session):
     return subprocess.run(["pgrep", "-P", str(session), "qemu-system"], capture_output=True).stdout.split()
 
 
+@arm64_only
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
     folder = scenario(tmp_path, "[tenant web]", "echo waiting; read -r _")
@@ -65,10 +66,11 @@ def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
     assert not Path(f"/proc/{int(qemu)}").exists()
 
 
+@arm64_only
 def test_a_timeout_has_its_own_status_and_keeps_the_ledger(tmp_path):
     folder = scenario(tmp_path, "[tenant web]", "read -r _")
-    result = Run(folder, tmp_path / "out", "--timeout", 15)
-    assert result.status == 4 and "timeout after 15 s" in result.messages
+    result = Run(folder, tmp_path / "out", "--timeout", 8)
+    assert result.status == 4 and "timeout after 8 s" in result.messages
     assert result.own("web", "(untagged)", "cpu-clock") > 0
 
 

@@ -1,0 +1,75 @@
+"""What the collector and the ledger can take, with simulated hosts that run the real core/ and channel."""
+import sqlite3
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from fleet import FakeHost, Postgres
+from harness import BUILD, counts, rows
+
+HOSTS, CGROUPS = 200, 1000
+MINUTE = 60 * 10**9
+
+
+def timed(*arguments):
+    """Seconds, peak megabytes and output of one pmuvctl."""
+    done = subprocess.run(["/usr/bin/time", "-f", "%e %M", BUILD / "bin/pmuvctl", *map(str, arguments)],
+                          capture_output=True, text=True, check=True)
+    seconds, kilobytes = done.stderr.split()[-2:]
+    return float(seconds), int(kilobytes) / 1024, done.stdout
+
+
+def collect_rounds(ledger, hosts):
+    """The time of a pass once every cgroup is known, and all have been busy."""
+    for _ in range(2):
+        for host in hosts:
+            assert host.ask("churn", 0, CGROUPS, 10**7) == 0
+        seconds, _, _ = timed("collect", "--once", "--ledger", ledger, *(host.channel for host in hosts))
+    billed = counts(rows(timed("usage", "--ledger", ledger, "--format", "csv")[2]), "cycles", tenant="web")
+    assert sum(billed) == sum(host.ask("total", 0, 1) for host in hosts)
+    return seconds
+
+
+def grow(execute, first, last):
+    """A row for each cgroup and each of these minutes, all of them before what was collected."""
+    execute(f"""WITH RECURSIVE minute(n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM minute WHERE n + 1 < {last})
+        INSERT INTO usage (tenant, kind, number, since, until, c0, c1, c2, c3, c4, c5)
+        SELECT tenant, kind, number, n * {MINUTE}, (n + 1) * {MINUTE}, c0, c1, c2, c3, c4, c5
+        FROM source, minute WHERE kind = 0 AND number > 1 ORDER BY n, tenant, number""")
+    execute("UPDATE run SET started = 0")
+    execute("ANALYZE")
+
+
+def bills(kind, ledger, execute, card):
+    found, minutes = {}, 0
+    for millions in (1, 10):
+        start, minutes = minutes, millions * 10**6 // (HOSTS * CGROUPS)
+        grow(execute, start, minutes)
+        # The period cuts through rows, which is the slower case.
+        seconds, megabytes, _ = timed("bill", "--ledger", ledger, "--rates", card, "--from", "1970-01-01T00:00:30")
+        found[f"{kind}-{millions}"], found[f"{kind}-{millions}-memory"] = seconds, megabytes
+    return found
+
+
+def measure():
+    server, hosts = Postgres(), []
+    try:
+        with tempfile.TemporaryDirectory(dir="/tmp") as name:
+            folder, url = Path(name), server.new_database()
+            (folder / "rates.csv").write_text("event,per,price,currency\ninstructions,1E9,0.002,USD\n")
+            hosts += [FakeHost(folder / str(i), f"host{i}", flavour="host") for i in range(HOSTS)]
+            found = {"fleet": collect_rounds(url, hosts), "fleet-sqlite": collect_rounds(folder / "ledger.db", hosts)}
+            hosts[0].ask("line", 0, 115200)
+            hosts[0].ask("churn", 0, CGROUPS, 10**7)
+            start = time.monotonic()
+            timed("collect", "--once", "--ledger", folder / "ledger.db", hosts[0].channel)
+            found["serial"] = time.monotonic() - start
+            found |= bills("postgres", url, lambda statement: server.sql(url, statement), folder / "rates.csv")
+            db = sqlite3.connect(folder / "ledger.db", isolation_level=None)
+            db.execute("PRAGMA cache_size = -1000000")
+            return found | bills("sqlite", folder / "ledger.db", db.execute, folder / "rates.csv")
+    finally:
+        for host in hosts:
+            host.crash()
+        server.destroy()
