@@ -69,7 +69,7 @@ class Run:
         done = subprocess.run(
             [RUNNER, scenario, "--arch", current.arch, "--out", out, "--quiet", "--timeout", "400",
              "--overlay", built() / "test-root", *map(str, options)],
-            capture_output=True, text=True, errors="replace", timeout=900)
+            capture_output=True, text=True, errors="replace")
         self.status, self.messages = done.returncode, done.stderr
 
     def log(self, name):

@@ -18,7 +18,7 @@ $(eval $(call tidy_flavour,$(ARCH)/hv,--target=$(TRIPLET) $$(BASE_CFLAGS) -isyst
 	$(addprefix -idirafter ,$(LINUX_HEADERS))))
 
 HOST_LINTED := $(sort $(FAKE_SOURCES) $(CTL_SOURCES) qemu-scripts/describe-config.c \
-	$(wildcard $(addprefix tests/,$(addsuffix /*.c,core fake fuzz hv pmu))))
+	$(wildcard $(addprefix tests/,$(addsuffix /*.c,core fake fuzz hv pmu threads))))
 
 .PHONY: lint lint-arch lint-text lint-module
 lint-text: $(HAVE_LINTERS)

@@ -77,7 +77,7 @@ test-units: $(CHECKED) ## only the tests of core/ and hv/, on the host
 
 test: test-units $(BUILD)/servers.done ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
 	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch test-needs || exit; done
-	$(Q)ARCHES='$(ARCHES)' $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests $(if $(ONLY),-k '$(ONLY)')
+	$(Q)ARCHES='$(ARCHES)' $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests/system tests/ctl $(if $(ONLY),-k '$(ONLY)')
 
 $(BUILD)/host/bin/fake-host: $(call objects,host,$(FAKE_SOURCES) tests/fake/host.c)
 	$(Q)mkdir -p $(@D) && $(CC) -o $@ $^

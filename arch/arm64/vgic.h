@@ -52,9 +52,9 @@ void vgic_enter(struct vcpu *vcpu);
 void vgic_exit(struct vcpu *vcpu);
 void vgic_wait_for_interrupt(struct vcpu *vcpu);
 void vgic_send_sgi(struct vcpu *sender, uint64_t request);
-void vgic_set_line(struct tenant *tenant, unsigned int interrupt, bool high);
 
-/* The guest's registers, in vgic_mmio.c. */
+/* The distributor's side, in vgic_mmio.c. */
+void vgic_set_line(struct tenant *tenant, unsigned int interrupt, bool high);
 void vgic_reset(struct tenant *tenant);
 void vgic_access_distributor(struct tenant *tenant, struct guest_access *access);
 void vgic_access_redistributor(struct vcpu *vcpu, struct guest_access *access);

@@ -162,3 +162,16 @@ void vgic_access_redistributor(struct vcpu *vcpu, struct guest_access *access)
 		lock_release(&vgic->lock);
 	}
 }
+
+void vgic_set_line(struct tenant *tenant, unsigned int interrupt, bool high)
+{
+	struct vgic *vgic = &guest_tenant(tenant)->vgic;
+
+	/* Each line has one source, which calls this under its own lock. */
+	if (high == !!(vgic->lines & BIT(interrupt)))
+		return;
+	vgic->lines ^= BIT(interrupt);
+	for (unsigned int i = 0; high && i < tenant->vcpu_count; i++)
+		if (guest_vcpu(tenant->vcpus[i])->vgic.deliverable & BIT(interrupt))
+			sched_wake(tenant->vcpus[i]);
+}

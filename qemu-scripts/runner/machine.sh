@@ -28,6 +28,25 @@ machine_start_qemu() {
 	qemu=$child
 }
 
+machine_start_collector() {
+	local child echo=(--echo)
+
+	[ -z "$quiet" ] || echo=()
+	start_child pmuvctl collect --ledger "$out/ledger.db" --socket "$PMUV_SOCKET" --logs "$out" \
+		--interval 1 "${echo[@]}" "$work/channel"
+	collector=$child
+	echo "$collector" >"$out/collector.pid"
+}
+
+# A scenario may kill it, to see that nothing is lost.
+machine_revive_collector() {
+	local status=0
+
+	wait "$collector" || status=$?
+	[ "$status" = 137 ] || abort "$EXIT_SETUP" "the collector has stopped"
+	machine_start_collector
+}
+
 machine_check() {
 	local trouble
 
@@ -39,7 +58,7 @@ machine_check() {
 	elif ! is_running "$qemu"; then
 		abort "$EXIT_SETUP" "QEMU has stopped: $(cat "$work/qemu.log")"
 	elif [ -n "$collector" ] && ! is_running "$collector"; then
-		abort "$EXIT_SETUP" "the collector has stopped"
+		machine_revive_collector
 	elif [ $((SECONDS - started)) -gt "$timeout" ]; then
 		abort "$EXIT_TIMEOUT" "timeout after $timeout s"
 	fi
@@ -67,9 +86,6 @@ hypervisor_is_up() {
 }
 
 machine_start() {
-	local echo=(--echo)
-
-	[ -z "$quiet" ] || echo=()
 	say "booting ${tenants[*]} on $arch with $pcpus pCPUs (--seed $seed)"
 	started=$SECONDS
 	machine_start_qemu
@@ -78,9 +94,7 @@ machine_start() {
 		machine_check
 		sleep 0.05
 	done
-	start_child pmuvctl collect --ledger "$out/ledger.db" --socket "$PMUV_SOCKET" --logs "$out" \
-		--interval 1 "${echo[@]}" "$work/channel"
-	collector=$child
+	machine_start_collector
 	machine_await
 	say "the hypervisor is up"
 	grep -a '^pmuvisor: warning: ' "$out/hypervisor.log" >&2 || true
@@ -106,4 +120,5 @@ machine_stop() {
 		kill -KILL -- "-$process" "$process" || true
 		wait "$process" || true
 	done 2>/dev/null
+	rm -f "$out/collector.pid"
 }

@@ -79,12 +79,13 @@ void arch_pmu_probe(struct pmu_shape *shape, unsigned int limit)
 	*shape = fake_pmu.shape;
 }
 
-struct tenant *arch_tenant_alloc(void)
+/* The fuzzers of each architecture's devices bring their own of the weak ones. */
+__attribute__((weak)) struct tenant *arch_tenant_alloc(void)
 {
 	return firmware_alloc(sizeof(struct tenant));
 }
 
-struct vcpu *arch_vcpu_alloc(void)
+__attribute__((weak)) struct vcpu *arch_vcpu_alloc(void)
 {
 	return firmware_alloc(sizeof(struct vcpu));
 }
@@ -184,9 +185,9 @@ void arch_vcpu_set_result(struct vcpu *vcpu, long result)
 }
 
 /* This machine has no interrupt controller, caches, devices or registers to look after. */
-#define FAKE_NOTHING(name, ...) \
-	void name(__VA_ARGS__)  \
-	{                       \
+#define FAKE_NOTHING(name, ...)                      \
+	__attribute__((weak)) void name(__VA_ARGS__) \
+	{                                            \
 	}
 
 FAKE_NOTHING(arch_route_device_interrupts, struct pcpu *pcpu)

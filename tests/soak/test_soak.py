@@ -1,0 +1,25 @@
+"""make soak: cgroup churn, both kinds of hotplug, reboots and collector kills, on real threads."""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import ARCHES, Run, built, current
+
+SECONDS = int(os.environ.setdefault("SOAK_SECONDS", "1200"))
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_no_hang_no_leak_and_every_sum_intact(arch):
+    current.arch = arch
+    result = Run(Path(__file__).parent / "scenario", built() / "results/soak", "--pcpus", 3, "--parallel",
+                 "--timeout", SECONDS + 600)
+    assert result.status == 0, result.messages
+    result.check_sums()
+    rounds = re.findall(r"^round groups: (\d+) memory_kib: (\d+)$", result.log("steady"), re.M)
+    assert {groups for groups, _ in rounds} == {"0"}
+    assert int(rounds[-1][1]) <= int(rounds[len(rounds) // 2][1]) + 16, "tags and groups reuse their memory"
+    assert int((result.out / "turns").read_text()) > 10 and "tenant phoenix: boot 2" in result.log("hypervisor")
+    for tenant in ("steady", "phoenix"):
+        assert not re.search("WARNING|BUG|Oops", result.log(tenant))
