@@ -91,6 +91,7 @@ __attribute__((used)) void cpu_main(void)
 	msr_write(MSR_PAT, PAT_AT_RESET);
 	cpu->deadline = cpu->armed = TIME_NEVER;
 	apic_init_cpu();
+	cpu->taken_over = true;
 	virt_start_pcpu();
 	pmu_init_cpu();
 	pcpu_main(&cpu->pcpu);
@@ -167,19 +168,22 @@ int arch_pcpu_start(struct pcpu *pcpu)
 	struct x86_pcpu *cpu = cpu_of(pcpu);
 
 	cpu->stopped = false;
-	apic_start_cpu(cpu->apic_id, (uintptr_t)cpu_trampoline);
+	if (cpu->taken_over)
+		arch_pcpu_kick(pcpu);
+	else
+		apic_start_cpu(cpu->apic_id, (uintptr_t)cpu_trampoline);
 	return 0;
 }
 
-/* Only an INIT, which resets it, brings it back. */
+/* It halts. An INIT would send the boot CPU back to the firmware, and restart the machine. */
 void arch_pcpu_stop(void)
 {
 	apic_arm_timer(TIME_NEVER);
 	pmu_init_cpu();
-	virt_stop_pcpu();
 	cpu_this()->stopped = true;
-	for (;;)
-		asm volatile("hlt");
+	while (cpu_this()->stopped)
+		cpu_take_interrupt(entry_halt());
+	entry_cpu();
 }
 
 bool arch_pcpu_is_stopped(const struct pcpu *pcpu)

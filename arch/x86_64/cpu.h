@@ -13,9 +13,10 @@
 struct x86_pcpu {
 	uint32_t apic_id;
 	atomic_bool stopped;
-	uint64_t deadline;     /* that arch_timer_set() gave */
-	uint64_t armed;	       /* in the APIC */
-	uint64_t quickest_run; /* of a guest, in ns */
+	atomic_bool taken_over; /* from the firmware */
+	uint64_t deadline;	/* that arch_timer_set() gave */
+	uint64_t armed;		/* in the APIC */
+	uint64_t quickest_run;	/* of a guest, in ns */
 	struct virt_pcpu *virt;
 	struct pcpu pcpu;
 };

@@ -111,7 +111,7 @@ void arch_tenant_boot(struct tenant *tenant, struct vcpu *vcpu, const char *cmdl
 	vioapic_reset(tenant);
 	guest_tenant(tenant)->boot_ticks = tsc_read();
 	memcpy(tenant->memory + GUEST_BOOT_GDT, gdt, sizeof(gdt));
-	snprintf(tenant->memory + GUEST_CMDLINE, PAGE_SIZE, "console=ttyS0 pci=off %s", cmdline);
+	snprintf(tenant->memory + GUEST_CMDLINE, PAGE_SIZE, "console=ttyS0 %s", cmdline);
 	guest_write_parameters(tenant);
 	vacpi_write(tenant, GUEST_ACPI);
 	vcpu_set_entry(vcpu, GUEST_KERNEL, GUEST_PARAMETERS);

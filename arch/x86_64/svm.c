@@ -119,11 +119,6 @@ void virt_start_pcpu(void)
 	pcpu->next_asid = svm.features.ebx;
 }
 
-void virt_stop_pcpu(void)
-{
-	msr_write(MSR_EFER, msr_read(MSR_EFER) & ~EFER_SVM);
-}
-
 static void svm_reset_segments(struct vmcb *vmcb, const struct vcpu *vcpu)
 {
 	struct vmcb_segment data = { 0, SEGMENT_DATA, UINT16_MAX, 0 };

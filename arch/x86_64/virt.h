@@ -18,7 +18,6 @@ struct virt_pcpu *virt_create_pcpu(void);
 struct virt_vcpu *virt_create_vcpu(void);
 
 void virt_start_pcpu(void);
-void virt_stop_pcpu(void);
 
 /* To start at the vCPU's entry: in flat 32-bit mode if that has an argument, else in real mode. */
 void virt_reset(struct x86_vcpu *guest);

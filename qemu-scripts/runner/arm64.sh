@@ -8,7 +8,7 @@ machine_command() {
 	local clock=(-accel tcg -icount "shift=0,sleep=off")
 
 	# With sleep=off, an idle guest's clock would race ahead of whoever types at it.
-	[[ ! -e $scenario/operator && -z $shell ]] || clock=(-accel tcg -icount "shift=0,sleep=on")
+	[[ ! -e $scenario/operator ]] || clock=(-accel tcg -icount "shift=0,sleep=on")
 	[ -z "$parallel" ] || clock=(-accel "tcg,thread=multi")
 	command=("${emulator:-qemu-system-aarch64}" "${clock[@]}" -cpu "${cpu:-cortex-a72}"
 		-M "virt,virtualization=on,gic-version=3" -bios /usr/share/qemu-efi-aarch64/QEMU_EFI.fd

@@ -72,7 +72,7 @@ take_option() {
 
 parse_options() {
 	arch=arm64 pcpus=1 parallel='' out='' timeout=600 seed=$SRANDOM quiet='' scenario=''
-	overlays=() qemu_options=() packages=() kernel='' headers='' efi='' cmdline='' cpu='' emulator='' shell=''
+	overlays=() qemu_options=() packages=() kernel='' headers='' efi='' cmdline='' cpu='' emulator=''
 	while [ $# -gt 0 ]; do
 		case $1 in
 		-h | --help) usage && exit ;;

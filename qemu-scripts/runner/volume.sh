@@ -49,7 +49,7 @@ volume_add_root() {
 		cat "$built/package-$package.cpio" >>"$initrd"
 	done
 	[ "$agent" = 0 ] || volume_add_module "$initrd"
-	mkdir -p -m 755 "$work/identity/etc"
+	install -d -m 755 "$work/identity/etc"
 	echo "$tenant" >"$work/identity/etc/hostname"
 	for tree in "$work/identity" "${overlays[@]}" ${folder:+"$folder"}; do
 		append_tree "$tree" "$initrd"

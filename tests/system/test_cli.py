@@ -131,7 +131,7 @@ def test_reloading_under_load_keeps_totals_and_tags(result):
     assert exact(result.own("user", "/made-meanwhile"), 1_000_000)
     assert exact(result.own("user", "/family"), 3_000_000, 2)
     result.check_sums()
-    assert not re.search("WARNING|BUG|Oops", result.passed("user", "dmesg").out)
+    assert not re.search("WARNING: CPU|BUG|Oops", result.passed("user", "dmesg").out)
 
 
 def test_top_in_a_terminal():

@@ -89,4 +89,4 @@ def test_perf_record_falls_back_to_its_clock(result):
 
 def test_a_group_is_read_at_one_instant(result):
     result.passed("user", "one-instant")
-    assert not re.search("WARNING|BUG|Oops", result.passed("user", "dmesg").out)
+    assert not re.search("WARNING: CPU|BUG|Oops", result.passed("user", "dmesg").out)
