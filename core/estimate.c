@@ -76,13 +76,13 @@ struct pmuv_value estimate_value(struct estimate *estimate, unsigned int event, 
 	struct estimate_event *seen = &estimate->events[event];
 
 	/* Time without competition says little about the time with it. */
-	if (estimate->sampled_time)
+	if (estimate->sampled_time) {
 		missed = estimate_scale(seen->sampled, missed_time, estimate->sampled_time);
-	else
+		if (estimate->samples >= 2)
+			error = estimate_error(estimate, seen, missed_time);
+	} else {
 		missed = estimate_scale(count, missed_time, time_running);
-
-	if (estimate->samples >= 2)
-		error = estimate_error(estimate, seen, missed_time);
+	}
 	if (estimate->samples < 2 || estimate->shut_out)
 		error = max_u64(error, missed);
 

@@ -46,17 +46,15 @@ static void *read_meter(struct domain *domain, const struct pmuv_item *item,
 			struct pmuv_reading *reading)
 {
 	const struct meter *meter = domain->meter;
-	uint64_t totals[PMUV_MAX_METER_EVENTS];
+	uint64_t totals[PMUV_MAX_METER_EVENTS] = { 0 };
 	const uint64_t *counts = totals;
 	unsigned int vcpu;
 
 	if (item->type == PMUV_ITEM_TAG)
 		counts = usage_of(tag_find(&domain->tags, item->id));
-	for (unsigned int column = 0; counts == totals && column < meter->columns; column++) {
-		totals[column] = 0;
+	for (unsigned int column = 0; counts == totals && column < meter->columns; column++)
 		bits_for_each(vcpu, domain_vcpus(domain, item->id))
 			totals[column] += domain->accounts[vcpu].usage[column];
-	}
 	reading->time_enabled = reading->time_running =
 		counts[meter->columns - PMUV_SOFTWARE_EVENTS + PMUV_CPU_CLOCK];
 	reading->unsupported = meter_unsupported(meter);

@@ -9,7 +9,7 @@
 #define TAG_TYPICAL_NAME   128 /* a Kubernetes container's is 85 bytes */
 #define TAG_MAX_CHAIN	   32  /* keys are the guest's, and a switch must stay short */
 #define TAG_EVICT_BATCH	   32  /* evicting stops every vCPU, so do several at once */
-#define TAG_BUCKETS_A_UNIT 32
+#define TAG_BUCKETS_A_UNIT 16
 
 size_t tag_tally_offset(const struct meter *meter, unsigned int vcpu)
 {

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+	EVENTS = 2
+};
+
 static void check(int error)
 {
 	if (error) {
@@ -18,15 +22,15 @@ static void check(int error)
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "instructions:u", "cycles:u" };
-	struct pmuv_open group = { .event_count = 2, .vcpus = PMUV_ALL_VCPUS };
+	static const char *const names[EVENTS] = { "instructions:u", "cycles:u" };
+	struct pmuv_open group = { .event_count = EVENTS, .vcpus = PMUV_ALL_VCPUS };
 	struct pmuv_item item = { .type = PMUV_ITEM_GROUP };
 	const struct pmuv_reading *reading;
 	struct pmuv *pmuv;
 
 	check(pmuv_connect(&pmuv));
 	check(pmuv_cgroup_key(argc > 1 ? argv[1] : "/", &group.tag));
-	for (unsigned int i = 0; i < group.event_count; i++)
+	for (unsigned int i = 0; i < EVENTS; i++)
 		check(pmuv_parse_event(names[i], &group.events[i]));
 	check(pmuv_group_open(pmuv, &group));
 
@@ -34,7 +38,7 @@ int main(int argc, char **argv)
 
 	item.id = group.handle;
 	check(pmuv_read_items(pmuv, &item, 1, &reading));
-	for (unsigned int i = 0; i < reading->event_count; i++) {
+	for (unsigned int i = 0; i < EVENTS; i++) {
 		if (reading->unsupported & 1U << i)
 			printf("%s <not supported>\n", names[i]);
 		else if (!reading->time_running)

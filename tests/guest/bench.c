@@ -103,14 +103,15 @@ static void mark(uint64_t operations)
 
 /*
  * CHAINS DEPTH TASKS ROUNDS same|differ|read: real-time tasks, in as many chains as there are,
- * yield in turn. With "read", all groups are read once a second meanwhile.
+ * yield in turn. With "read", all groups are read once a second meanwhile. Otherwise the
+ * quickest fifth of the run counts: the collector comes in real time, which is far too often.
  */
 static void switches(char **arguments)
 {
 	uint64_t chains = number(arguments[0]), tasks = number(arguments[2]),
 		 rounds = number(arguments[3]);
-	uint64_t start, next_read;
 	int gate[2], reads = !strcmp(arguments[4], "read");
+	uint64_t parts = reads ? 1 : 5, quickest = UINT64_MAX, next_read;
 	pid_t others[128];
 	char byte;
 
@@ -130,19 +131,24 @@ static void switches(char **arguments)
 	close(gate[1]);
 	for (int i = 0; i < 10; i++)
 		sched_yield();
-	next_read = (start = now()) + SECOND / 2;
-	for (uint64_t round = 0; round < rounds; round++) {
-		sched_yield();
-		if (reads && now() > next_read) {
-			read_groups(bench.groups);
-			next_read += SECOND;
+	next_read = now() + SECOND / 2;
+	for (uint64_t part = 0; part < parts; part++) {
+		uint64_t start = now(), took;
+
+		for (uint64_t round = 0; round < rounds / parts; round++) {
+			sched_yield();
+			if (reads && now() > next_read) {
+				read_groups(bench.groups);
+				next_read += SECOND;
+			}
 		}
+		took = now() - start;
+		quickest = took < quickest ? took : quickest;
 	}
-	start = now() - start;
 	for (uint64_t i = 1; i < tasks; i++)
 		kill(others[i], SIGKILL);
 	mark(rounds * tasks);
-	report((double)start / (double)(rounds * tasks));
+	report((double)(quickest * parts) / (double)(rounds * tasks));
 }
 
 /* CGROUPS TIMES: the first of them is the one that runs. */

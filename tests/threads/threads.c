@@ -17,23 +17,23 @@
 	({                                                                      \
 		long result;                                                    \
 		do {                                                            \
-			domain_begin(&domain);                                  \
-		} while ((result = domain_end(&domain, operation)) == -EAGAIN); \
+			domain_begin(&tenant);                                  \
+		} while ((result = domain_end(&tenant, operation)) == -EAGAIN); \
 		result;                                                         \
 	})
 
 static struct meter meter;
-static struct domain domain;
+static struct domain tenant;
 static _Atomic uint64_t truth;
 static atomic_bool finished;
 static uint64_t billed;
 
-void *pmu_alloc(struct domain *owner, size_t size)
+void *pmu_alloc(struct domain *domain, size_t size)
 {
 	return calloc(1, size);
 }
 
-void pmu_free(struct domain *owner, void *object, size_t size)
+void pmu_free(struct domain *domain, void *object, size_t size)
 {
 	free(object);
 }
@@ -48,7 +48,7 @@ static void run_guest(struct vcpu_account *account, struct counters *counters, u
 	while (account_start(account, counters))
 		pmu_relax();
 	for (int turn = 0; turn < 4 && account_is_live(account); turn++) {
-		struct tag *tag = tag_find(&domain.tags, plan_random(random, KEYS));
+		struct tag *tag = tag_find(&tenant.tags, plan_random(random, KEYS));
 		uint64_t ns = plan_random(random, 1000);
 
 		fake_run(fake_cpu, ns);
@@ -76,16 +76,16 @@ static void *run_vcpu(void *account)
 
 		run_guest(account, &counters, &random);
 		if (choice == 0)
-			CALL(tag_announce(&domain, key, key / 2, "name", 4));
+			CALL(tag_announce(&tenant, key, key / 2, "name", 4));
 		else if (choice == 1)
-			CALL(tag_remove(&domain, key));
-		else if (choice == 2 && !handle && !CALL(group_open(&domain, &open)))
+			CALL(tag_remove(&tenant, key));
+		else if (choice == 2 && !handle && !CALL(group_open(&tenant, &open)))
 			handle = open.handle;
 		else if (choice == 3 && handle &&
-			 !CALL(group_control(&domain, PMUV_CLOSE, &handle, 1)))
+			 !CALL(group_control(&tenant, PMUV_CLOSE, &handle, 1)))
 			handle = 0;
 		else if (choice == 4)
-			CALL(read_batch(&domain, &read, &(struct pmuv_item){ .id = handle }, out));
+			CALL(read_batch(&tenant, &read, &(struct pmuv_item){ .id = handle }, out));
 	}
 	return NULL;
 }
@@ -94,11 +94,11 @@ static long collect(void)
 {
 	struct tag *tag;
 
-	if (usage_start_pass(&domain, false))
+	if (usage_start_pass(&tenant, false))
 		return -EAGAIN;
-	while ((tag = usage_next(&domain))) {
+	while ((tag = usage_next(&tenant))) {
 		billed += usage_of(tag)[0] - usage_of(tag)[meter.columns];
-		usage_reported(&domain, tag);
+		usage_reported(&tenant, tag);
 	}
 	return 0;
 }
@@ -118,19 +118,19 @@ int main(void)
 
 	fake_pmu_init(2, 32);
 	if (meter_init(&meter, &fake_pmu.shape, &(struct pmuv_event){ 0 }, 1) ||
-	    domain_init(&domain, &meter, &(struct domain_limits){ VCPUS, KEYS / 2, VCPUS, 20000 },
+	    domain_init(&tenant, &meter, &(struct domain_limits){ VCPUS, KEYS / 2, VCPUS, 20000 },
 			1) ||
-	    CALL(tag_announce(&domain, 1, PMUV_UNTAGGED, "", 0)))
+	    CALL(tag_announce(&tenant, 1, PMUV_UNTAGGED, "", 0)))
 		abort();
 	pthread_create(&collector, NULL, run_collector, NULL);
 	for (int vcpu = 0; vcpu < VCPUS; vcpu++)
-		pthread_create(&vcpus[vcpu], NULL, run_vcpu, &domain.accounts[vcpu]);
+		pthread_create(&vcpus[vcpu], NULL, run_vcpu, &tenant.accounts[vcpu]);
 	for (int vcpu = 0; vcpu < VCPUS; vcpu++)
 		pthread_join(vcpus[vcpu], NULL);
 	finished = true;
 	pthread_join(collector, NULL);
 	CALL(collect());
 	printf("threads: %lu billed of %lu counted, in %lu tags\n", billed, truth,
-	       domain.tags.instances);
-	return billed != truth || domain.tags.instances < 100;
+	       tenant.tags.instances);
+	return billed != truth || tenant.tags.instances < 100;
 }
