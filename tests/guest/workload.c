@@ -105,8 +105,9 @@ static void ping_pong(char **arguments)
 	MUST(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 50 }));
 	join(cgroups[1]);
 	child = fork();
-	while (!child)
-		sched_yield();
+	if (!child)
+		for (;;)
+			sched_yield();
 	join(cgroups[0]);
 	sched_yield();
 	for (int pass = 0; pass < 2; pass++) {
