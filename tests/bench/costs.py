@@ -79,7 +79,7 @@ def on_linux(name, lines, cpus=1, kvm=False):
                  " -no-reboot -serial stdio </dev/null")
         write_job(WORK / name, [
             "mount -t debugfs none /sys/kernel/debug", f"{guest} -kernel /bare -append mode=kvm",
-            f"{guest} -smp {cpus} -kernel /Image -initrd /inner -append '{CMDLINE}' | while read -r line; do",
+            f"{guest} -smp {cpus} -kernel /Image -initrd /inner -append '{CMDLINE} maxcpus=1' | while read -r line; do",
             '  case $line in @*) echo "${line%?} $(cat /sys/kernel/debug/kvm/exits)" ;; *) echo "$line" ;; esac', "done"])
         (WORK / name / "inner").write_bytes(root)
         shutil.copy(kernel, WORK / name / "Image")
@@ -105,7 +105,8 @@ def measure(pool):
              *(line.replace("COUNTER", "perf") for line in others),
              *(switches("perf", "perf", name, 20) for name in PEER_SWITCHES),
              *(with_bperf(name) for name in ("two", "inside", "deep", "thousand"))]
-    wakeups = ["bench none wakeup wakeups"]
+    # Linux boots very slowly with two of KVM's vCPUs on one CPU, so there the second starts late.
+    wakeups = ["echo 1 >/sys/devices/system/cpu/cpu1/online", "bench none wakeup wakeups"]
     scaled = ["bench pmuv memory memory 1000", switches("pmuv", "pmuv", "two"), "bench pmuv read-1000 reads 1000 10"]
     runs = {
         "kvm": (on_linux, peers, 1, True), "pmuvisor": (on_pmuvisor, ours), "bare": (on_linux, peers),
