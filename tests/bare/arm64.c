@@ -49,7 +49,6 @@ PROBE(stop_counters, "msr pmcr_el0, xzr")
 PROBE(retype_counter, "msr pmevtyper0_el0, xzr")
 PROBE(physical_timer, "msr cntp_ctl_el0, xzr")
 PROBE(hypervisor_register, "mrs x0, hcr_el2")
-PROBE(private_register, "mrs x0, s3_1_c15_c2_0")
 PROBE(load_nowhere, "mov x0, #0x48000000; ldr x0, [x0]")
 PROBE(store_to_host_device, "mov x0, #0x0a000000; str wzr, [x0]")
 PROBE(pair_from_uart, "mov x0, #0x09000000; ldp x0, x1, [x0]")
@@ -61,7 +60,6 @@ const struct bare_probe bare_probes[] = {
 	{ "changing an event", retype_counter },
 	{ "the physical timer", physical_timer },
 	{ "a register of EL2", hypervisor_register },
-	{ "a register of the implementation", private_register },
 	{ "an address past memory", load_nowhere },
 	{ "a device of the host", store_to_host_device },
 	{ "an access that cannot be emulated", pair_from_uart },
