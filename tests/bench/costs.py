@@ -1,4 +1,5 @@
 """What counting costs, in instructions: pmuvisor, and perf and bperf on bare Linux and under KVM."""
+import contextlib
 import re
 import shutil
 import subprocess
@@ -71,7 +72,7 @@ def linux_root(folder, lines):
     return (ARM / "root.cpio").read_bytes() + pack(ARM / "test-root") + pack(folder)
 
 
-def on_linux(name, lines, cpus=1, kvm=False):
+def on_linux(name, lines, cpus=1, kvm=False, seed=1, timeout=1500):
     kernel = next(ARM.glob("debian/kernel/boot/vmlinuz-*"))
     root = linux_root(WORK / name, lines)
     if kvm:
@@ -87,13 +88,22 @@ def on_linux(name, lines, cpus=1, kvm=False):
         root = (ARM / "root.cpio").read_bytes() + (ARM / "package-qemu-system-arm.cpio").read_bytes() + pack(WORK / name)
     (WORK / name / "initrd").write_bytes(root)
     text = subprocess.run(
-        ["qemu-system-aarch64", "-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", CPU, "-m", "2560", "-seed", "1",
-         "-M", "virt,virtualization=on,gic-version=3", "-smp", "1" if kvm else str(cpus), "-nodefaults", "-no-reboot",
-         "-display", "none", "-serial", "stdio", "-kernel", kernel, "-initrd", WORK / name / "initrd", "-append", CMDLINE],
-        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, timeout=1500).stdout
+        ["qemu-system-aarch64", "-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", CPU, "-m", "2560",
+         "-seed", str(seed), "-M", "virt,virtualization=on,gic-version=3", "-smp", "1" if kvm else str(cpus),
+         "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
+         "-kernel", kernel, "-initrd", WORK / name / "initrd", "-append", CMDLINE],
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, timeout=timeout).stdout
     (WORK / name / "log").write_text(text)
     assert set(re.findall(r"ended with status (\d+)", text)) == {"0"}, text[-2000:]
     return results(text)
+
+
+def on_two_kvm_vcpus(name, lines):
+    """On the emulator, this guest of KVM's hangs at some seeds."""
+    for seed in range(2, 8):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return on_linux(name, lines, 2, True, seed, timeout=100)
+    raise TimeoutError(name)
 
 
 def measure(pool):
@@ -109,13 +119,14 @@ def measure(pool):
     wakeups = ["echo 1 >/sys/devices/system/cpu/cpu1/online", "bench none wakeup wakeups"]
     scaled = ["bench pmuv memory memory 1000", switches("pmuv", "pmuv", "two"), "bench pmuv read-1000 reads 1000 10"]
     runs = {
+        "kvm-2": (on_two_kvm_vcpus, wakeups),
         "kvm": (on_linux, peers, 1, True), "pmuvisor": (on_pmuvisor, ours), "bare": (on_linux, peers),
         "large": (on_pmuvisor, ["bench pmuv memory memory 10000", "bench pmuv read-10000 reads 10000 3"],
                   "max_tags = 30000"),
         "2-vcpus": (on_pmuvisor, scaled + wakeups, "vcpus = 2"), "16-vcpus": (on_pmuvisor, scaled, "vcpus = 16"),
         "multiplexing": (on_pmuvisor, ["bench pmuv share share"], "", "counters = 3"),
         "null": (on_pmuvisor, [], f"kernel = {ARM}/bare.img\ncmdline = mode=null"),
-        "bare-2": (on_linux, wakeups, 2), "kvm-2": (on_linux, wakeups, 2, True),
+        "bare-2": (on_linux, wakeups, 2),
         # OVMF takes too long at one instruction a nanosecond, so here each takes 8.
         "x86": (on_pmuvisor, ["rmmod pmuv", switches("none", "none", "two", 5), "modprobe pmuv",
                               switches("pmuv", "pmuv", "two", 5)], "", "", "x86_64",
