@@ -22,9 +22,14 @@ static inline unsigned int bits_first(uint64_t bits)
 	return (unsigned int)__builtin_ctzll(bits);
 }
 
+/* The builtin would call libgcc, which uses the guest's vector registers. */
 static inline unsigned int bits_count(uint64_t bits)
 {
-	return (unsigned int)__builtin_popcountll(bits);
+	unsigned int count = 0;
+
+	for (; bits; bits &= bits - 1)
+		count++;
+	return count;
 }
 
 #define bits_for_each(bit, bits)                                                              \

@@ -68,10 +68,12 @@ static bool config_value_quantity(const struct config_key *key, const char *text
 		if (!(++units)->name)
 			return false;
 	value = (uint128_t)digits * units->factor;
+	if (value > (uint128_t)key->most * divisor)
+		return false;
 	number->value = (uint64_t)(value / divisor);
 	/* "20.000" is twenty thousand to some, so a plain count has no fraction. */
-	return !(value % divisor) && !(fraction && units->factor == 1) &&
-	       value / divisor >= key->least && value / divisor <= key->most;
+	return (uint128_t)number->value * divisor == value && !(fraction && units->factor == 1) &&
+	       number->value >= key->least;
 }
 
 int config_value_count(struct config_parser *parser, const struct config_key *key, char *text,

@@ -41,8 +41,11 @@ $(TARGET)/pmuvisor.so: $(call objects,$(ARCH)/hv,$(HV_SOURCES)) $(NEWLIB_OBJECTS
 		$(EFI_LDFLAGS) -T $(GNU_EFI)/lib/elf_$(EFI_ARCH)_efi.lds \
 		$(GNU_EFI)/lib/crt0-efi-$(EFI_ARCH).o $^ $(GNU_EFI)/lib/libgnuefi.a -lgcc
 
+# libgcc, unlike the rest, is not compiled for the general registers only.
 $(TARGET)/pmuvisor.efi: $(TARGET)/pmuvisor.so
 	$(call say,EFI,$@)
+	$(Q)$(TRIPLET)-objdump -d $< | awk '/>:$$/ { name = $$2 } name ~ /^<__/ && /$(VECTOR_REGISTER)/ \
+		{ print name, "would overwrite a vector register of the guest"; exit 1 }'
 	$(Q)$(TRIPLET)-objcopy $(EFI_FORMAT) -j .text -j .data -j .dynamic -j .dynsym -j '.rela*' \
 		-j .reloc $< $@
 

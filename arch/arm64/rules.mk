@@ -6,6 +6,7 @@ GUEST_LOADER := /usr/$(TRIPLET)/lib/ld-linux-aarch64.so.1
 
 # With no FP or SIMD in the hypervisor, an exit need not save the guest's.
 ARCH_CFLAGS := -mgeneral-regs-only -mno-outline-atomics
+VECTOR_REGISTER := [\t {][bhsdqv][0-9]+[,.]
 # And with these left alone, a fast hypercall need not save them.
 ARCH_CFLAGS += $(addprefix -ffixed-x,8 9 10 11 12 13 14 15 16 17 18)
 

@@ -7,6 +7,7 @@ EMULATOR := $(TARGET)/qemu-system-x86_64
 
 # With no FP or SIMD in the hypervisor, an exit need not save the guest's.
 ARCH_CFLAGS := -mgeneral-regs-only -mno-red-zone -fcf-protection=none -DGNU_EFI_USE_MS_ABI
+VECTOR_REGISTER := %([xyz]?mm|st)
 
 EFI_ARCH := x86_64
 EFI_FORMAT := -O efi-app-x86_64
