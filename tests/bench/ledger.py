@@ -38,7 +38,6 @@ def grow(execute, first, last):
         SELECT tenant, kind, number, n * {MINUTE}, (n + 1) * {MINUTE}, c0, c1, c2, c3, c4, c5
         FROM source, minute WHERE kind = 0 AND number > 1 ORDER BY n, tenant, number""")
     execute("UPDATE run SET started = 0")
-    execute("ANALYZE")
 
 
 def bills(kind, ledger, execute, card):
@@ -46,6 +45,7 @@ def bills(kind, ledger, execute, card):
     for millions in (1, 10):
         start, minutes = minutes, millions * 10**6 // (HOSTS * CGROUPS)
         grow(execute, start, minutes)
+        execute("VACUUM ANALYZE" if kind == "postgres" else "ANALYZE")  # or autovacuum would, during the bill
         # The period cuts through rows, which is the slower case.
         seconds, megabytes, _ = timed("bill", "--ledger", ledger, "--rates", card, "--from", "1970-01-01T00:00:30")
         found[f"{kind}-{millions}"], found[f"{kind}-{millions}-memory"] = seconds, megabytes
