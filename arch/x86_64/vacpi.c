@@ -88,7 +88,7 @@ static void vacpi_write_madt(uint8_t *madt, unsigned int vcpus)
 	vacpi_set(madt, TABLE_HEADER_SIZE, 4, GUEST_APIC);
 	memcpy(next, ioapic, sizeof(ioapic));
 	next += sizeof(ioapic);
-	for (uint8_t id = 0; id < vcpus; id++) {
+	for (uint8_t id = 0; id < (uint8_t)vcpus; id++) {
 		const uint8_t enabled_cpu[8] = { 0, sizeof(enabled_cpu), id, id, 1 };
 
 		memcpy(next, enabled_cpu, sizeof(enabled_cpu));

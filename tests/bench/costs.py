@@ -25,7 +25,8 @@ OTHERS = {"read-one": "reads 1 1000", "read-1000": "reads 1000 10", "memory": "m
 def switches(counter, label, name, divisor=1):
     chains, depth, tasks, rounds, kind = SWITCHES[name]
     kind = "same" if counter == "none" else kind
-    return f"bench {counter} {label}-{name} switches {chains} {depth} {tasks} {rounds // divisor} {kind}"
+    parts = 100 if divisor == 1 else 5
+    return f"bench {counter} {label}-{name} switches {chains} {depth} {tasks} {rounds // divisor} {kind} {parts}"
 
 
 def with_bperf(name):

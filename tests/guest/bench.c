@@ -102,16 +102,16 @@ static void mark(uint64_t operations)
 }
 
 /*
- * CHAINS DEPTH TASKS ROUNDS same|differ|read: real-time tasks, in as many chains as there are,
- * yield in turn. With "read", all groups are read once a second meanwhile. Otherwise the
- * quickest fifth of the run counts: the collector comes in real time, which is far too often.
+ * CHAINS DEPTH TASKS ROUNDS same|differ|read PARTS: real-time tasks, in as many chains as there
+ * are, yield in turn. With "read", all groups are read once a second meanwhile. Otherwise the
+ * quickest part of the run counts: the collector comes in real time, which is far too often.
  */
 static void switches(char **arguments)
 {
 	uint64_t chains = number(arguments[0]), tasks = number(arguments[2]),
 		 rounds = number(arguments[3]);
 	int gate[2], reads = !strcmp(arguments[4], "read");
-	uint64_t parts = reads ? 1 : 5, quickest = UINT64_MAX, next_read;
+	uint64_t parts = reads ? 1 : number(arguments[5]), quickest = UINT64_MAX, next_read;
 	pid_t others[128];
 	char byte;
 
