@@ -31,7 +31,7 @@ lint-text: $(HAVE_LINTERS)
 
 lint-module: $(HAVE_LINTERS) $(HAVE_KERNEL)
 	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 W=1 CF=-Wsparse-error
-	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 CHECK="'$(CURDIR)/tests/tidy-module'" 2>/dev/null
+	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 CHECK="'$(CURDIR)/tests/tidy-module'"
 
 lint-arch: lint-module $(call tidy,$(ARCH)/hv,$(filter-out $(HOST_LINTED),$(HV_SOURCES) hv/newlib/stubs.c)) \
 	$(call tidy,$(ARCH)/guest,$(wildcard tests/guest/*.c))
