@@ -203,18 +203,31 @@ static void memory(char **arguments)
 	       (double)count);
 }
 
-/* What a tick takes from a loop, in the guest's kernel and below it. */
+static int compare_times(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* What a tick takes from a loop of one period, in the guest's kernel and below it: the median. */
 static void ticks(char **arguments)
 {
-	uint64_t start, length = SECOND;
+	enum {
+		TICKS = 250
+	};
+	uint64_t lost[TICKS], period = SECOND / TICKS, median;
 
 	MUST(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	mark(0);
-	start = now();
-	spin(length);
-	start = now() - start;
-	mark(start / 4000000);
-	report((double)(start - length) / ((double)start / 4000000));
+	for (int tick = 0; tick < TICKS; tick++) {
+		uint64_t start = now();
+
+		spin(period);
+		lost[tick] = now() - start - period;
+	}
+	qsort(lost, TICKS, sizeof(lost[0]), compare_times);
+	median = lost[TICKS / 2];
+	report((double)median);
 }
 
 /* A wake-up of a task on another CPU, which is idle. */
