@@ -203,17 +203,14 @@ static long device_read(struct client *client, const void __user *argument)
 			.flags = done ? PMUV_READ_CONTINUE : 0,
 			.vcpus = request.item_count > PMUV_MAX_BATCH ? U64_MAX : 0,
 		};
-		/* These two are bounded just above. The usual check would add a fifth to a small
-		 * read. */
-		if (_copy_from_user(client->items, items + done,
-				    client->read.item_count * sizeof(*items)))
+		if (copy_from_user(client->items, items + done,
+				   client->read.item_count * sizeof(*items)))
 			return -EFAULT;
 		size = device_check_items(client, &permitted) ?:
 			       pmuv_call(PMUV_CALL_READ, virt_to_phys(&client->read), 0, 0);
 		if (size < 0)
 			return size;
-		if (_copy_to_user(u64_to_user_ptr(request.readings + total), client->readings,
-				  size))
+		if (copy_to_user(u64_to_user_ptr(request.readings + total), client->readings, size))
 			return -EFAULT;
 		total += size;
 	}
