@@ -48,16 +48,19 @@ machine_revive_collector() {
 }
 
 machine_check() {
-	local trouble
+	local trouble stopped=''
 
+	# Look at the processes first: if one has stopped, the log already says why.
+	[ -z "$collector" ] || is_running "$collector" || stopped=collector
+	is_running "$qemu" || stopped=qemu
 	if trouble=$(grep -am1 '^pmuvisor: error: ' "$out/hypervisor.log"); then
 		abort "$EXIT_SETUP" "${trouble#pmuvisor: error: }"
 	elif grep -aq '^pmuvisor: panic: ' "$out/hypervisor.log"; then
 		wait "$qemu" || true
 		abort "$EXIT_PANIC" "$(sed -n '/^pmuvisor: panic: /,$p' "$out/hypervisor.log")"
-	elif ! is_running "$qemu"; then
+	elif [ "$stopped" = qemu ]; then
 		abort "$EXIT_SETUP" "QEMU has stopped: $(cat "$work/qemu.log")"
-	elif [ -n "$collector" ] && ! is_running "$collector"; then
+	elif [ "$stopped" = collector ]; then
 		machine_revive_collector
 	elif [ $((SECONDS - started)) -gt "$timeout" ]; then
 		abort "$EXIT_TIMEOUT" "timeout after $timeout s"
