@@ -12,6 +12,7 @@
 
 /* What the hypervisor was last told. It is only compared, and may be long gone. */
 static DEFINE_PER_CPU(struct cgroup *, tags_reported);
+static DEFINE_PER_CPU(bool, tags_left); /* the module is being unloaded */
 static DEFINE_PER_CPU(call_single_data_t, tags_refresh_call);
 
 static DEFINE_RAW_SPINLOCK(tags_request_lock);
@@ -26,6 +27,8 @@ static struct cgroup *tags_cgroup_of(struct task_struct *task)
 /* A cgroup that has no tag is charged to its nearest ancestor that has one. */
 static void tags_report(enum pmuv_call call, struct cgroup *cgroup)
 {
+	if (__this_cpu_read(tags_left))
+		return;
 	__this_cpu_write(tags_reported, cgroup);
 	while (pmuv_call_fast(call, cgroup_id(cgroup)) && cgroup_parent(cgroup))
 		cgroup = cgroup_parent(cgroup);
@@ -182,6 +185,8 @@ static void tags_unregister(struct tags_probe *probe)
 
 static void tags_leave(void *unused)
 {
+	__this_cpu_write(tags_left, true);
+	__this_cpu_write(tags_reported, NULL);
 	pmuv_call_fast(PMUV_CALL_TAG_MOVE, PMUV_UNTAGGED);
 }
 
@@ -208,6 +213,8 @@ int pmuv_tags_init(void)
 
 void pmuv_tags_exit(void)
 {
+	/* First, or a CPU would keep its last tag for other tasks once the probes are gone. */
+	on_each_cpu(tags_leave, NULL, true);
 	tags_unregister(tags_task_probes);
 	tags_unregister(tags_tree_probes);
 	tracepoint_synchronize_unregister();
