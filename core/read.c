@@ -52,9 +52,10 @@ static void *read_meter(struct domain *domain, const struct pmuv_item *item,
 
 	if (item->type == PMUV_ITEM_TAG)
 		counts = usage_of(tag_find(&domain->tags, item->id));
-	for (unsigned int column = 0; counts == totals && column < meter->columns; column++)
+	else
 		bits_for_each(vcpu, domain_vcpus(domain, item->id))
-			totals[column] += domain->accounts[vcpu].usage[column];
+			for (unsigned int column = 0; column < meter->columns; column++)
+				totals[column] += domain->accounts[vcpu].usage[column];
 	reading->time_enabled = reading->time_running =
 		counts[meter->columns - PMUV_SOFTWARE_EVENTS + PMUV_CPU_CLOCK];
 	reading->unsupported = meter_unsupported(meter);
