@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # QEMU, the collector, and whatever else runs beside them.
 
-qemu='' collector='' child=''
+qemu='' log_filter='' collector='' child=''
 
 # In a process group of its own, so that all of it can be ended, and Ctrl-C comes only to us.
 start_child() {
@@ -13,12 +13,18 @@ is_running() {
 	[ -n "$1" ] && kill -0 "$1" 2>/dev/null
 }
 
+# For 3 s at most.
+await_end() {
+	timeout 3 tail --pid="$1" -s 0.05 -f /dev/null || true
+}
+
 machine_start_qemu() {
 	local command
 
 	machine_command
 	mkfifo "$work/serial"
 	LC_ALL=C sed -uE 's/\x1b\[[0-9;=?]*[A-Za-z]|\r//g; /^$/d' <"$work/serial" >"$out/hypervisor.log" &
+	log_filter=$!
 	start_child "${command[0]}" -serial "file:$work/serial" "${command[@]:1}" -smp "$pcpus" -m "$memory" \
 		-seed "$seed" -nodefaults -display none -no-reboot -boot menu=on,splash-time=0 \
 		-chardev "socket,id=channel,path=$work/channel,server=on,wait=off" \
@@ -50,13 +56,15 @@ machine_revive_collector() {
 machine_check() {
 	local trouble stopped=''
 
-	# Look at the processes first: if one has stopped, the log already says why.
+	# Look at the processes first: if one has stopped, the whole log says why.
 	[ -z "$collector" ] || is_running "$collector" || stopped=collector
 	is_running "$qemu" || stopped=qemu
+	[ "$stopped" != qemu ] || await_end "$log_filter"
 	if trouble=$(grep -am1 '^pmuvisor: error: ' "$out/hypervisor.log"); then
 		abort "$EXIT_SETUP" "${trouble#pmuvisor: error: }"
 	elif grep -aq '^pmuvisor: panic: ' "$out/hypervisor.log"; then
 		wait "$qemu" || true
+		await_end "$log_filter"
 		abort "$EXIT_PANIC" "$(sed -n '/^pmuvisor: panic: /,$p' "$out/hypervisor.log")"
 	elif [ "$stopped" = qemu ]; then
 		abort "$EXIT_SETUP" "QEMU has stopped: $(cat "$work/qemu.log")"
@@ -117,7 +125,7 @@ machine_stop() {
 
 	if is_running "$collector" && is_running "$qemu"; then
 		kill -TERM "$collector"
-		timeout 3 tail --pid="$collector" -s 0.05 -f /dev/null || true
+		await_end "$collector"
 	fi
 	for process in $child $collector $qemu; do
 		kill -KILL -- "-$process" "$process" || true
