@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Numbers as spreadsheets write them: 0.002, 0,002, 1.00E+09, 1,000,000, 1 000 000,5. */
+#include "ctl/billing/money.h"
 #include "ctl/billing/sheet.h"
 
 #define NUMBER_MAX_LENGTH 64
@@ -69,6 +70,7 @@ const char *sheet_number(const struct sheet *sheet, const char *text, mpq_t numb
 			      with_comma = number_match(text, ',');
 	const char *mark = strpbrk(text, ".,");
 	char chosen = with_point ? '.' : ',';
+	g_autofree char *plain = NULL;
 
 	if (with_point && with_comma && mark) {
 		chosen = sheet->decimal_mark;
@@ -80,7 +82,9 @@ const char *sheet_number(const struct sheet *sheet, const char *text, mpq_t numb
 		if (chosen != '.' && chosen != ',')
 			return "is ambiguous: its mark could set off thousands or decimals; leave it out, or add a fourth decimal";
 	}
-	if (number_read(text, chosen, number))
-		return NULL;
-	return *text == '-' ? "is negative" : "is not a number such as 0.002 or 1E9";
+	if (!number_read(text, chosen, number))
+		return *text == '-' ? "is negative" : "is not a number such as 0.002 or 1E9";
+	/* An invoice keeps it as a plain decimal, and must be able to read that again. */
+	plain = money_format(number);
+	return strlen(plain) > NUMBER_MAX_LENGTH ? "has more than 64 characters in full" : NULL;
 }

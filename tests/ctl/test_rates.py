@@ -53,6 +53,8 @@ def test_each_gives_the_same_bill(priced, card):
     (PLAIN + "cpu-clock,0,1,USD\n", "card:4: per '0' is zero"),
     (PLAIN + "cpu-clock,1,-1,USD\n", "card:4: price '-1' is negative"),
     (PLAIN + "cpu-clock,1,1E999,USD\n", "card:4: price '1E999' is not a number"),
+    (PLAIN + "cpu-clock,1E99,1,USD\n", "card:4: per '1E99' has more than 64 characters in full"),
+    (PLAIN + "cpu-clock,1,1E-63,USD\n", "card:4: price '1E-63' has more than 64 characters in full"),
     (PLAIN + "cpu-clock,1,,USD\n", "card:4: the price is missing"),
     (PLAIN + "cpu-clock,1,1,$\n", "card:4: currency '$' is not a code"),
     (PLAIN + 'cpu-clock,1,"1,USD\n', "card:4: a quotation mark is never closed"),
