@@ -18,12 +18,20 @@ struct pmuv_device_control {
 	__u32 control; /* enum pmuv_control */
 };
 
+struct pmuv_device_prepare {
+	__u64 items; /* address of the array */
+	__u32 item_count;
+	__u32 reserved;
+};
+
 #define PMUV_IOCTL_TYPE	   0xb9
 #define PMUV_IOCTL_INFO	   _IOR(PMUV_IOCTL_TYPE, 0, struct pmuv_info)
 #define PMUV_IOCTL_OPEN	   _IOWR(PMUV_IOCTL_TYPE, 1, struct pmuv_open)
 #define PMUV_IOCTL_CONTROL _IOW(PMUV_IOCTL_TYPE, 2, struct pmuv_device_control)
 #define PMUV_IOCTL_READ	   _IOW(PMUV_IOCTL_TYPE, 3, struct pmuv_read) /* returns the size */
+#define PMUV_IOCTL_PREPARE _IOW(PMUV_IOCTL_TYPE, 4, struct pmuv_device_prepare)
 
 _Static_assert(sizeof(struct pmuv_device_control) == 16, "device ABI");
+_Static_assert(sizeof(struct pmuv_device_prepare) == 16, "device ABI");
 
 #endif

@@ -47,6 +47,10 @@ enum pmuv_call {
 #define PMUV_FEATURE_TAGS	  (1U << 0)
 #define PMUV_FEATURE_GROUPS	  (1U << 1)
 #define PMUV_FEATURE_VCPU_HOTPLUG (1U << 2)
+#define PMUV_FEATURE_DOORBELL	  (1U << 3)
+
+/* A load from this far above a struct pmuv_read that starts a 4K page is a PMUV_CALL_READ of it. */
+#define PMUV_DOORBELL (1ULL << 39)
 
 #define PMUV_MAX_VCPUS	      64
 #define PMUV_MAX_GROUP_EVENTS 16

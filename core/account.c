@@ -57,15 +57,19 @@ static void account_use_tally(struct vcpu_account *account, struct tally *tally)
 }
 
 /* Counters that keep their event are left alone. */
-static void account_load_plan(struct vcpu_account *account, const struct plan *plan)
+static inline __attribute__((always_inline)) void account_load_plan(struct vcpu_account *account,
+								    const struct plan *plan)
 {
 	const struct pmu_event *events = account->domain->catalog.events;
 	struct counters *counters = account->counters;
 	unsigned int counter;
 
-	bits_for_each(counter, counters->used | plan->counters) {
-		uint64_t config =
-			plan->counters & BIT(counter) ? events[plan->event_on[counter]].config : 0;
+	bits_for_each(counter, counters->used & ~plan->counters) {
+		counters->config[counter] = 0;
+		pmu_program(counter, 0);
+	}
+	bits_for_each(counter, plan->counters) {
+		uint64_t config = events[plan->event_on[counter]].config;
 
 		if (counters->config[counter] != config) {
 			counters->config[counter] = config;

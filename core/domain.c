@@ -45,15 +45,19 @@ long domain_end(struct domain *domain, long result)
 
 int domain_settle(struct domain *domain, uint64_t vcpus)
 {
+	uint64_t live = 0;
 	unsigned int vcpu;
 
 	/* Half a fold is no instant in any vCPU's life, so none may be left. */
 	vcpus |= domain->folding;
 	domain->held |= vcpus;
-	bits_for_each(vcpu, vcpus)
-		if (account_is_live(&domain->accounts[vcpu]))
+	bits_for_each(vcpu, vcpus) {
+		if (account_is_live(&domain->accounts[vcpu])) {
 			pmu_interrupt(&domain->accounts[vcpu]);
-	bits_for_each(vcpu, vcpus)
+			live |= BIT(vcpu);
+		}
+	}
+	bits_for_each(vcpu, live)
 		while (account_is_live(&domain->accounts[vcpu]))
 			pmu_relax();
 	bits_for_each(vcpu, vcpus)

@@ -28,12 +28,13 @@ static void fold_start_tag(struct vcpu_account *account, struct tag *tag)
 {
 	struct domain *domain = account->domain;
 	struct tally *tally = account_tally(account, tag);
+	const struct meter *meter = domain->meter;
 	struct fold *fold = &account->fold;
 
 	account->dirty = tally->next_dirty;
 	fold_empty_tally(account, tally, &fold->credit);
-	for (unsigned int column = 0; column < domain->meter->columns; column++) {
-		uint64_t count = fold->credit.counts[domain->meter->sources[column]];
+	for (unsigned int column = meter->columns; column--;) {
+		uint64_t count = fold->credit.counts[meter->sources[column]];
 
 		usage_of(tag)[column] += count;
 		account->usage[column] += count;

@@ -31,7 +31,7 @@ struct vcpu *arch_vcpu_alloc(void);
 /* Place the kernel and initrd. Returns the memory that they need, or 0 if it is no kernel. */
 uint64_t arch_tenant_place_images(struct tenant *tenant);
 
-/* Set memory_base, and map the tenant's memory there. */
+/* Set memory_base and features, and map the tenant's memory there. */
 int arch_tenant_map(struct tenant *tenant);
 
 /* Boot, once the firmware has gone. Ends in pcpu_main() on this CPU. */

@@ -52,7 +52,8 @@ static long hypercall_info(struct tenant *tenant, const uint64_t *arguments)
 	const struct domain *domain = &tenant->domain;
 	struct pmuv_info info = {
 		.version = PMUV_ABI_VERSION,
-		.features = PMUV_FEATURE_TAGS | PMUV_FEATURE_GROUPS | PMUV_FEATURE_VCPU_HOTPLUG,
+		.features = PMUV_FEATURE_TAGS | PMUV_FEATURE_GROUPS | PMUV_FEATURE_VCPU_HOTPLUG |
+			    tenant->features,
 		.boot = domain->boot,
 		.max_vcpus = tenant->vcpu_count,
 		.memory_kib = (uint32_t)((size_t)(tenant->heap.next - tenant->heap.start) >> 10),
@@ -168,7 +169,9 @@ static long hypercall_group_control(struct tenant *tenant, const uint64_t *argum
 	return group_control(&tenant->domain, arguments[0], handles, (unsigned int)count);
 }
 
-static long hypercall_read(struct tenant *tenant, const uint64_t *arguments)
+/* A program may read one group in a tight loop, so that makes no call, not even to copy. */
+__attribute__((flatten)) static long hypercall_read(struct tenant *tenant,
+						    const uint64_t *arguments)
 {
 	struct pmuv_item items[PMUV_MAX_BATCH];
 	struct pmuv_read request;
@@ -179,8 +182,12 @@ static long hypercall_read(struct tenant *tenant, const uint64_t *arguments)
 	if (request.item_count > PMUV_MAX_BATCH || request.readings % sizeof(uint64_t))
 		return -EINVAL;
 	readings = tenant_memory(tenant, request.readings, request.readings_size);
-	if (!readings ||
-	    hypercall_copy_in(tenant, items, request.items, request.item_count * sizeof(items[0])))
+	if (!readings)
+		return -EFAULT;
+	if (request.item_count == 1 ?
+		    hypercall_copy_in(tenant, items, request.items, sizeof(items[0])) :
+		    hypercall_copy_in(tenant, items, request.items,
+				      request.item_count * sizeof(items[0])))
 		return -EFAULT;
 	return read_batch(&tenant->domain, &request, items, readings);
 }

@@ -19,6 +19,7 @@ struct tenant {
 	char *memory;
 	uint64_t memory_base; /* where the guest sees it */
 	uint64_t memory_size;
+	uint32_t features; /* those that depend on the architecture */
 
 	struct lock lock; /* down to the blank line */
 	_Atomic enum pmuv_tenant_state state;

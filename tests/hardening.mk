@@ -16,7 +16,7 @@ $(eval $(call fuzzer,hypercall,$(FAKE_SOURCES)))
 $(eval $(call fuzzer,channel,$(FAKE_SOURCES)))
 $(eval $(call fuzzer,devices_arm64,$(FAKE_SOURCES) arch/arm64/vgic_mmio.c arch/arm64/vuart.c))
 $(eval $(call fuzzer,devices_x86_64,$(FAKE_SOURCES) $(addprefix arch/x86_64/,vapic.c vioapic.c vuart.c trap_memory.c)))
-FUZZED_CTL := ctl/ctl.c ctl/utc.c $(wildcard ctl/billing/sheet*.c) $(addprefix ctl/billing/,money.c rates.c)
+FUZZED_CTL := tests/fuzz/intern.c ctl/ctl.c ctl/utc.c $(wildcard ctl/billing/sheet*.c) $(addprefix ctl/billing/,money.c rates.c)
 $(eval $(call fuzzer,rates,$(FUZZED_CTL)))
 $(eval $(call fuzzer,ingest,$(FUZZED_CTL) ctl/billing/statement.c $(filter-out %/rollup.c,$(wildcard ctl/ledger/*.c))))
 

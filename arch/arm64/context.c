@@ -25,6 +25,7 @@ void arch_vcpu_reset(struct vcpu *vcpu)
 		.pc = vcpu->entry,
 		.pstate = PSTATE_EL1H | PSTATE_DAIF,
 	};
+	guest->result_register = 0;
 	guest->context = (struct context){ .sctlr_el1 = SCTLR_EL1_RES1 };
 	vgic_reset_cpu_interface(vcpu);
 }
@@ -80,5 +81,8 @@ void arch_vcpu_enter(struct vcpu *vcpu)
 
 void arch_vcpu_set_result(struct vcpu *vcpu, long result)
 {
-	guest_vcpu(vcpu)->registers.x[0] = (uint64_t)result;
+	struct arm_vcpu *guest = guest_vcpu(vcpu);
+
+	guest->registers.x[guest->result_register] = (uint64_t)result;
+	guest->result_register = 0;
 }

@@ -72,6 +72,7 @@ int arch_tenant_map(struct tenant *tenant)
 	struct arm_tenant *guest = guest_tenant(tenant);
 
 	tenant->memory_base = GUEST_MEMORY;
+	tenant->features = PMUV_FEATURE_DOORBELL;
 	guest->vttbr = mmu_create_stage2(tenant->index + 1, GUEST_MEMORY, tenant->memory,
 					 tenant->memory_size);
 	return guest->vttbr ? 0 : -ENOMEM;

@@ -31,6 +31,7 @@ struct arm_tenant {
 struct arm_vcpu {
 	struct registers registers;
 	uint64_t exit_reason;
+	unsigned int result_register; /* of the call that is under way */
 	struct vcpu vcpu;
 	struct context context;
 	struct vgic_cpu vgic;

@@ -7,6 +7,7 @@
 #include "arch/arm64/sysreg.h"
 #include "arch/arm64/vsysreg.h"
 #include "hv/arch.h"
+#include "hv/hypercall.h"
 #include "hv/panic.h"
 
 #define WFX_IS_WFE BIT(0)
@@ -18,6 +19,7 @@
 #define ABORT_SIGN_EXTEND  BIT(21)
 #define ABORT_DESCRIBED	   BIT(24)
 #define ABORT_EXTERNAL	   0x10
+#define ABORT_ALIGNMENT	   0x21
 
 #define SYSREG_IS_READ BIT(0)
 
@@ -149,25 +151,51 @@ static bool trap_device(struct tenant *tenant, uint64_t address, struct guest_ac
 	return false;
 }
 
-static void trap_data_abort(struct arm_vcpu *guest, uint64_t syndrome)
+/* Hand an abort back to the guest, as one with this @status that came to its own kernel. */
+static void trap_reflect(struct registers *registers, uint64_t syndrome, unsigned int status)
+{
+	uint64_t class =
+		sysreg_field(syndrome, ESR_CLASS_SHIFT, 6) + trap_is_from_kernel(registers);
+
+	sysreg_write(far_el1, sysreg_read(far_el2));
+	trap_inject(registers, class << ESR_CLASS_SHIFT | (syndrome & ABORT_WRITE) | status);
+}
+
+static bool trap_is_plain_access(uint64_t syndrome)
+{
+	return (syndrome & (ABORT_DESCRIBED | ABORT_TABLE_WALK | ABORT_CACHE_UPKEEP)) ==
+	       ABORT_DESCRIBED;
+}
+
+/* A program can make its kernel touch the doorbell, and Linux survives an alignment fault there. */
+static void trap_doorbell(struct arm_vcpu *guest, uint64_t syndrome, uint64_t request)
+{
+	unsigned int number = sysreg_field(syndrome, 16, 5);
+
+	if (!trap_is_plain_access(syndrome) || syndrome & ABORT_WRITE ||
+	    !(syndrome & ABORT_64_BIT) || request % PAGE_SIZE || number == ZERO_REGISTER ||
+	    trap_is_from_kernel(&guest->registers)) {
+		trap_reflect(&guest->registers, syndrome, ABORT_ALIGNMENT);
+		return;
+	}
+	trap_skip(&guest->registers, syndrome);
+	guest->result_register = number;
+	hypercall_begin(&guest->vcpu, PMUV_CALL_READ, (const uint64_t[3]){ request });
+}
+
+static void trap_emulate(struct arm_vcpu *guest, uint64_t syndrome, uint64_t address)
 {
 	struct registers *registers = &guest->registers;
 	unsigned int number = sysreg_field(syndrome, 16, 5);
 	unsigned int bits = 8U << sysreg_field(syndrome, 22, 2);
-	uint64_t address = trap_fault_address(), class = ESR_DATA_ABORT;
 	struct guest_access access = { .size = bits / 8, .write = syndrome & ABORT_WRITE };
 
 	if (access.write)
 		access.value = trap_get(registers, number) & bits_below(bits);
-	if ((syndrome & (ABORT_DESCRIBED | ABORT_TABLE_WALK | ABORT_CACHE_UPKEEP)) !=
-		    ABORT_DESCRIBED ||
-	    !trap_device(guest->vcpu.tenant, address, &access)) {
+	if (!trap_is_plain_access(syndrome) || !trap_device(guest->vcpu.tenant, address, &access)) {
 		tenant_log(guest->vcpu.tenant, "refused an access to 0x%lx at 0x%lx", address,
 			   registers->pc);
-		sysreg_write(far_el1, sysreg_read(far_el2));
-		class += trap_is_from_kernel(registers);
-		trap_inject(registers,
-			    class << ESR_CLASS_SHIFT | (syndrome & ABORT_WRITE) | ABORT_EXTERNAL);
+		trap_reflect(registers, syndrome, ABORT_EXTERNAL);
 		return;
 	}
 	if (!access.write) {
@@ -180,6 +208,16 @@ static void trap_data_abort(struct arm_vcpu *guest, uint64_t syndrome)
 	trap_skip(registers, syndrome);
 }
 
+static void trap_data_abort(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	uint64_t address = trap_fault_address();
+
+	if (address & PMUV_DOORBELL)
+		trap_doorbell(guest, syndrome, address - PMUV_DOORBELL);
+	else
+		trap_emulate(guest, syndrome, address);
+}
+
 /* For faults that a handler could only repeat. */
 static void trap_crash(struct arm_vcpu *guest, uint64_t syndrome)
 {
@@ -188,12 +226,20 @@ static void trap_crash(struct arm_vcpu *guest, uint64_t syndrome)
 	tenant_stop(guest->vcpu.tenant, PMUV_TENANT_CRASHED);
 }
 
+static void trap_instruction_abort(struct arm_vcpu *guest, uint64_t syndrome)
+{
+	if (trap_is_from_kernel(&guest->registers))
+		trap_crash(guest, syndrome);
+	else
+		trap_reflect(&guest->registers, syndrome, ABORT_EXTERNAL);
+}
+
 static void (*const trap_handlers[ESR_CLASSES])(struct arm_vcpu *guest, uint64_t syndrome) = {
 	[ESR_WFX] = trap_wait,
 	[ESR_HVC] = trap_hvc,
 	[ESR_SMC] = trap_smc,
 	[ESR_SYSREG] = trap_sysreg,
-	[ESR_INSTRUCTION_ABORT] = trap_crash,
+	[ESR_INSTRUCTION_ABORT] = trap_instruction_abort,
 	[ESR_DATA_ABORT] = trap_data_abort,
 };
 

@@ -21,6 +21,7 @@ struct client {
 	struct ida ids;
 	u64 *groups; /* the hypervisor's handles by the file's own, or 0 */
 	u32 room;
+	struct pmuv_window *window; /* once there, it stays */
 	union {
 		struct pmuv_info info;
 		struct pmuv_open open;
@@ -217,6 +218,52 @@ static long device_read(struct client *client, const void __user *argument)
 	return total;
 }
 
+static long device_add_window(struct client *client)
+{
+	struct pmuv_window *window;
+
+	pmuv_call(PMUV_CALL_INFO, virt_to_phys(&client->info), sizeof(client->info), 0);
+	if (!(client->info.features & PMUV_FEATURE_DOORBELL))
+		return -EOPNOTSUPP;
+	window = pmuv_window_create();
+	smp_store_release(&client->window, window);
+	return window ? 0 : -ENOMEM;
+}
+
+static long device_prepare(struct client *client, const void __user *argument)
+{
+	struct pmuv_device_prepare request;
+	long error;
+
+	if (copy_from_user(&request, argument, sizeof(request)))
+		return -EFAULT;
+	if (!request.item_count || request.item_count > PMUV_MAX_BATCH || request.reserved)
+		return -EINVAL;
+	error = client->window ? 0 : pmuv_access_check() ?: device_add_window(client);
+	if (error)
+		return error;
+	if (copy_from_user(client->items, u64_to_user_ptr(request.items),
+			   request.item_count * sizeof(client->items[0])))
+		return -EFAULT;
+	for (u32 i = 0; i < request.item_count; i++) {
+		if (client->items[i].type != PMUV_ITEM_GROUP || client->items[i].reserved)
+			return -EINVAL;
+		if (device_translate(client, &client->items[i].id))
+			return -EBADF;
+	}
+	pmuv_window_set(client->window, client->items, request.item_count);
+	return 0;
+}
+
+/* Without the client's lock, whose holder may be waiting for this address space. */
+static int device_mmap(struct file *file, struct vm_area_struct *area)
+{
+	struct client *client = file->private_data;
+	struct pmuv_window *window = smp_load_acquire(&client->window);
+
+	return window ? pmuv_window_map(window, area) : -ENODEV;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	void __user *pointer = (void __user *)argument;
@@ -230,6 +277,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 		result = device_control(client, pointer);
 	else if (command == PMUV_IOCTL_OPEN)
 		result = device_open_group(client, pointer);
+	else if (command == PMUV_IOCTL_PREPARE)
+		result = device_prepare(client, pointer);
 	else if (!((command ^ PMUV_IOCTL_INFO) & ~IOCSIZE_MASK)) /* the structure may grow */
 		result = device_info(client, pointer, _IOC_SIZE(command));
 	mutex_unlock(&client->lock);
@@ -246,6 +295,7 @@ static int device_open(struct inode *inode, struct file *file)
 	ida_init(&client->ids);
 	client->groups = NULL;
 	client->room = 0;
+	client->window = NULL;
 	file->private_data = client;
 	return nonseekable_open(inode, file);
 }
@@ -265,6 +315,7 @@ static int device_release(struct inode *inode, struct file *file)
 	}
 	if (count)
 		device_control_handles(client, PMUV_CLOSE, count);
+	pmuv_window_free(client->window);
 	ida_destroy(&client->ids);
 	kvfree(client->groups);
 	kfree(client);
@@ -276,6 +327,7 @@ static const struct file_operations device_operations = {
 	.open = device_open,
 	.release = device_release,
 	.unlocked_ioctl = device_ioctl,
+	.mmap = device_mmap,
 };
 
 static struct miscdevice device = {

@@ -37,4 +37,12 @@ u64 pmuv_access_root(void);
 /* Returns 0 if the caller may see the tag with this @key, or else -ENOENT. */
 int pmuv_access_check_tag(u64 key);
 
+struct vm_area_struct;
+
+/* @groups have the hypervisor's handles. The mapping is a page of readings, then the doorbell. */
+struct pmuv_window *pmuv_window_create(void);
+void pmuv_window_free(struct pmuv_window *window);
+void pmuv_window_set(struct pmuv_window *window, const struct pmuv_item *groups, u32 count);
+int pmuv_window_map(struct pmuv_window *window, struct vm_area_struct *area);
+
 #endif

@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "abi/device.h"
@@ -15,6 +17,10 @@ struct pmuv {
 	int device;
 	void *readings;
 	size_t room; /* in items */
+	struct pmuv_item *prepared;
+	size_t prepared_count;
+	char *window;			  /* a page of readings, then the doorbell's */
+	const volatile int64_t *doorbell; /* NULL unless it reads the prepared items */
 };
 
 int pmuv_connect(struct pmuv **pmuv)
@@ -36,7 +42,10 @@ void pmuv_disconnect(struct pmuv *pmuv)
 {
 	if (!pmuv)
 		return;
+	if (pmuv->window)
+		munmap(pmuv->window, 2 * (size_t)getpagesize());
 	close(pmuv->device);
+	free(pmuv->prepared);
 	free(pmuv->readings);
 	free(pmuv);
 }
@@ -116,4 +125,50 @@ int pmuv_read_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t cou
 	request.readings = (uintptr_t)pmuv->readings;
 	*first = pmuv->readings;
 	return pmuv_ioctl(pmuv, PMUV_IOCTL_READ, &request);
+}
+
+static const volatile int64_t *pmuv_find_doorbell(struct pmuv *pmuv)
+{
+	struct pmuv_device_prepare request = { (uintptr_t)pmuv->prepared,
+					       (__u32)pmuv->prepared_count, 0 };
+	size_t page = (size_t)getpagesize();
+
+	if (pmuv_ioctl(pmuv, PMUV_IOCTL_PREPARE, &request))
+		return NULL;
+	if (!pmuv->window) {
+		void *window = mmap(NULL, 2 * page, PROT_READ, MAP_SHARED, pmuv->device, 0);
+
+		if (window == MAP_FAILED)
+			return NULL;
+		pmuv->window = window;
+	}
+	return (void *)(pmuv->window + page);
+}
+
+int pmuv_prepare_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t count)
+{
+	struct pmuv_item *copy;
+
+	if (!count || count > PMUV_DEVICE_MAX_BATCH)
+		return -EINVAL;
+	copy = reallocarray(pmuv->prepared, count, sizeof(*items));
+	if (!copy)
+		return -ENOMEM;
+	pmuv->prepared = memcpy(copy, items, count * sizeof(*items));
+	pmuv->prepared_count = count;
+	pmuv->doorbell = pmuv_find_doorbell(pmuv);
+	return 0;
+}
+
+int pmuv_read_prepared(struct pmuv *pmuv, const struct pmuv_reading **first)
+{
+	if (pmuv->doorbell && *pmuv->doorbell >= 0) {
+		/* The hypervisor has just written them, which the compiler cannot know. */
+		atomic_signal_fence(memory_order_acquire);
+		*first = (void *)pmuv->window;
+		return 0;
+	}
+	pmuv->doorbell = NULL;
+	return pmuv->prepared ? pmuv_read_items(pmuv, pmuv->prepared, pmuv->prepared_count, first) :
+				-EINVAL;
 }

@@ -44,6 +44,10 @@ int pmuv_group_control(struct pmuv *pmuv, enum pmuv_control control, const __u64
 int pmuv_read_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t count,
 		    const struct pmuv_reading **first);
 
+/* For items that are read again and again: up to 128 groups can then do without a system call. */
+int pmuv_prepare_items(struct pmuv *pmuv, const struct pmuv_item *items, size_t count);
+int pmuv_read_prepared(struct pmuv *pmuv, const struct pmuv_reading **first);
+
 static inline const struct pmuv_reading *pmuv_next_reading(const struct pmuv_reading *reading)
 {
 	return (const struct pmuv_reading *)(reading->values + reading->event_count);

@@ -66,6 +66,8 @@ machine_check() {
 		wait "$qemu" || true
 		await_end "$log_filter"
 		abort "$EXIT_PANIC" "$(sed -n '/^pmuvisor: panic: /,$p' "$out/hypervisor.log")"
+	elif [ "$stopped" = qemu ] && hypervisor_is_up && wait "$qemu"; then
+		abort "$EXIT_PANIC" "the machine has reset or powered off, with no word from the hypervisor"
 	elif [ "$stopped" = qemu ]; then
 		abort "$EXIT_SETUP" "QEMU has stopped: $(cat "$work/qemu.log")"
 	elif [ "$stopped" = collector ]; then

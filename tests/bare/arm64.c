@@ -7,6 +7,7 @@
 #define SMCCC_VERSION 0x80000000
 
 const uintptr_t bare_memory_base = 0x40000000, bare_contested = 0x42000010;
+const uint64_t bare_flood_start = 0, bare_flood_end = 1500000000;
 
 /* A Linux Image, and vectors that all count a fault and return to the faulting function's caller.
  */

@@ -197,7 +197,9 @@ static void flood(void)
 	static struct pmuv_open request;
 
 	announce(1, 0);
-	for (uint64_t end = bare_clock() + 1500000000, now; (now = bare_clock()) < end;) {
+	for (uint64_t start = bare_clock(), now; (now = bare_clock() - start) < bare_flood_end;) {
+		if (now < bare_flood_start)
+			continue;
 		switch ((now >> 23) % 5) {
 		case 0:
 			bare_call(PMUV_CALL_TAG_SWITCH, now >> 8 & 1, 0, 0);

@@ -19,6 +19,9 @@ struct bare_probe {
 extern const uintptr_t bare_memory_base;
 extern const struct bare_probe bare_probes[];
 
+/* By bare_clock(): from before the Linux tenant beside it starts its work, until after its end. */
+extern const uint64_t bare_flood_start, bare_flood_end;
+
 /* The exception handler counts here, and returns from the function that faulted. */
 extern volatile unsigned long bare_faults;
 

@@ -5,6 +5,7 @@
 #define SCRIBBLER_PAGE 0x4000
 
 const uintptr_t bare_memory_base = 0, bare_contested = 0x5010;
+const uint64_t bare_flood_start = 1000000000, bare_flood_end = 2000000000;
 
 /*
  * A bzImage, whose setup part ends where the program is linked. It maps the first gigabyte, and its

@@ -19,7 +19,7 @@ SWITCHES = {
     "many": (10000, 1, 2, 10000, "same"), "turns": (100, 1, 100, 6000, "read"),
 }
 PEER_SWITCHES = ["two", "inside", "differ", "deep", "thousand"]
-OTHERS = {"read-one": "reads 1 1000", "read-1000": "reads 1000 10", "memory": "memory 1000"}
+OTHERS = {"memory": "memory 1000", "read-one": "reads 1 1000", "read-1000": "reads 1000 10"}
 
 
 def switches(counter, label, name, divisor=1):
@@ -111,6 +111,7 @@ def measure(pool):
     others = [f"bench COUNTER {name} {words}" for name, words in OTHERS.items()]
     ours = ["rmmod pmuv", *(switches("none", "none", name) for name in SWITCHES if name not in ("many", "thousand")),
             "modprobe pmuv", *(line.replace("COUNTER", "pmuv") for line in others), "bench pmuv tick ticks",
+            "bench pmuv read-prepared reads 1 1000 prepared",
             *(switches("pmuv", "pmuv", name) for name in SWITCHES)]
     peers = [*(switches("none", "none", name, 5) for name in ("two", "inside", "deep")), "bench none tick ticks",
              *(line.replace("COUNTER", "perf") for line in others),

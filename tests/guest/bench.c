@@ -19,6 +19,7 @@ static struct {
 	struct pmuv_item items[MAX_CGROUPS];
 	int leaders[MAX_CGROUPS];
 	size_t groups;
+	int prepared;
 	char leaves[MAX_CGROUPS][96];
 } bench;
 
@@ -88,7 +89,9 @@ static void read_groups(size_t count)
 	const struct pmuv_reading *reading;
 	uint64_t values[5];
 
-	if (bench.pmuv)
+	if (bench.prepared)
+		MUST(!pmuv_read_prepared(bench.pmuv, &reading));
+	else if (bench.pmuv)
 		MUST(!pmuv_read_items(bench.pmuv, bench.items, count, &reading));
 	for (size_t i = 0; !bench.pmuv && i < count; i++)
 		MUST(read(bench.leaders[i], values, sizeof(values)) == sizeof(values));
@@ -151,13 +154,15 @@ static void switches(char **arguments)
 	report((double)(quickest * parts) / (double)(rounds * tasks));
 }
 
-/* CGROUPS TIMES: the first of them is the one that runs. */
+/* CGROUPS TIMES [prepared]: the first of them is the one that runs. */
 static void reads(char **arguments)
 {
 	uint64_t times = number(arguments[1]), start;
 
 	plant(number(arguments[0]), 1, 0);
 	join(procs(bench.leaves[0]));
+	bench.prepared = bench.pmuv && arguments[2];
+	MUST(!bench.prepared || !pmuv_prepare_items(bench.pmuv, bench.items, bench.groups));
 	read_groups(bench.groups);
 	usleep(300000);
 	mark(0);

@@ -2,6 +2,7 @@
 /* Rules that only a program can check, through libpmuv or perf_event_open(2). */
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "abi/device.h"
@@ -119,6 +120,77 @@ static void bad_requests(char **arguments)
 	MUST(pmuv_cgroup_key("../..", &item.id) == -ENOENT);
 }
 
+static const volatile int64_t *map_doorbell(int protection)
+{
+	struct pmuv_open group = { .event_count = 1 };
+	int device = open("/dev/pmuv", O_RDWR);
+	struct pmuv_item item = { 0 };
+	struct pmuv_device_prepare request = { (uintptr_t)&item, 1 };
+	char *window;
+
+	MUST(mmap(NULL, 8192, protection, MAP_SHARED, device, 0) == MAP_FAILED && errno == ENODEV);
+	MUST(ioctl(device, PMUV_IOCTL_PREPARE, &request) < 0 && errno == EBADF);
+	MUST(!ioctl(device, PMUV_IOCTL_OPEN, &group));
+	item.id = group.handle;
+	MUST(!ioctl(device, PMUV_IOCTL_PREPARE, &request));
+	window = mmap(NULL, 8192, protection, MAP_SHARED, device, 0);
+	MUST(window != MAP_FAILED);
+	return (void *)(window + 4096);
+}
+
+#define DIES(statement)                                         \
+	do {                                                    \
+		int status;                                     \
+		if (!fork()) {                                  \
+			statement;                              \
+			_exit(0);                               \
+		}                                               \
+		MUST(wait(&status) > 0 && WIFSIGNALED(status)); \
+	} while (0)
+
+static void misused_doorbell(char **arguments)
+{
+	volatile int64_t *doorbell = (int64_t *)map_doorbell(PROT_READ | PROT_WRITE);
+	int ends[2];
+
+	MUST(*doorbell == PMUV_READING_SIZE(1));
+	DIES(*doorbell = 0);
+	DIES((void)doorbell[5]);
+	DIES(mprotect((void *)doorbell, 4096, PROT_READ | PROT_EXEC); ((void (*)(void))doorbell)());
+	MUST(!pipe(ends) && write(ends[1], (void *)doorbell, 64) < 0 && errno == EFAULT);
+}
+
+/* Prints the instructions that the kernel ran between two reads, at the least. */
+static void prepared(char **arguments)
+{
+	struct pmuv_open kernel = { .vcpus = 1, .event_count = 1 };
+	struct pmuv_item items[200] = { { open_group("prepared", 0, 0) } };
+	const struct pmuv_reading *reading;
+	uint64_t least = UINT64_MAX;
+
+	pin(0);
+	MUST(pmuv_read_prepared(pmuv, &reading) == -EINVAL);
+	MUST(!pmuv_parse_event("instructions:k", kernel.events) && !pmuv_group_open(pmuv, &kernel));
+	for (size_t i = 1; i < 200; i++)
+		items[i].id = kernel.handle;
+	/* The last two fit neither in the page nor in one hypercall. */
+	for (size_t loops = 1; loops <= 3; loops++) {
+		MUST(!pmuv_prepare_items(pmuv, items, (loops - 1) * 99 + 2));
+		loop_on(loops % 2, "prepared");
+		MUST(!pmuv_read_prepared(pmuv, &reading));
+		MUST(reading->values[0].count - loops * LENGTH < loops * 100);
+	}
+	MUST(!pmuv_prepare_items(pmuv, items + 1, 1));
+	for (uint64_t i = 0, last = 0; i < 100; i++, last = reading->values[0].count) {
+		MUST(!pmuv_read_prepared(pmuv, &reading));
+		if (reading->values[0].count - last < least)
+			least = reading->values[0].count - last;
+	}
+	printf("%lu\n", least);
+	MUST(!pmuv_group_control(pmuv, PMUV_CLOSE, &kernel.handle, 1));
+	MUST(pmuv_read_prepared(pmuv, &reading) == -EBADF);
+}
+
 /* KEY: of a cgroup outside the caller's namespace. */
 static void confined(char **arguments)
 {
@@ -175,6 +247,8 @@ int main(int argc, char **argv)
 		{ "offline", offline },
 		{ "death-frees-groups", death_frees_groups },
 		{ "bad-requests", bad_requests },
+		{ "prepared", prepared },
+		{ "misused-doorbell", misused_doorbell },
 		{ "confined", confined },
 		{ "one-instant", one_instant },
 		{ "perf-loop", perf_loop },

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from fleet import SERVERS
-from harness import built, counts, exact, pmuvctl, rows, run, stat_rows
+from harness import arm64_only, built, counts, exact, pmuvctl, rows, run, stat_rows
 
 LONG = "odd/" + "0" * 251 + ("/" + "0" * 255) * 15
 
@@ -57,6 +57,15 @@ def test_any_cgroup_name_is_valid_json_and_drives_no_terminal(result):
 def test_status_and_message(result, name, status, words):
     tried = result.tried("user", name)
     assert tried.status == status and words in tried.err, tried.err
+
+
+def test_a_prepared_read_is_exact_and_on_arm64_needs_no_kernel(result, arch):
+    assert (int(result.passed("user", "prepared").out) == 0) == (arch == "arm64")
+
+
+@arm64_only
+def test_misusing_the_doorbell_ends_only_the_program(result):
+    result.passed("user", "misused-doorbell")
 
 
 def test_an_unsupported_event_leaves_the_others_counting(result):

@@ -1,12 +1,11 @@
 """A bare-metal guest that tries everything, beside a Linux tenant; and faults of the hypervisor's own."""
 import re
 import shutil
-import struct
 import subprocess
 
 import pytest
 
-from harness import SCENARIOS, Run, arm64_only, built, counts, exact, run, stat_rows
+from harness import SCENARIOS, Run, built, counts, exact, run, stat_rows
 
 
 def beside(mode, vcpus, *options):
@@ -30,36 +29,43 @@ def test_each_attempt_fails_in_that_guest_alone_in_both_of_its_boots():
     assert 20 <= result.log("hypervisor").count("tenant hostile: refused") < 100, "of some thousands"
 
 
-@arm64_only
-def test_floods_are_metered_to_their_cause_and_come_out_of_its_share():
-    result = beside("flood", 1)
+def test_floods_are_metered_to_their_cause_and_come_out_of_its_share(arch):
+    counted_time = ("--qemu-option=-icount", "--qemu-option=shift=3,sleep=off")
+    result = beside("flood", 1, *(counted_time if arch == "x86_64" else ()))
     ran, waited, served = (result.own("honest", "/work", f"{clock}-clock") for clock in ("cpu", "steal", "hypervisor"))
     assert 0.95 * 0.5 <= ran / (ran + waited + served) <= 0.55
     (caused,) = counts(result.usage("tenant"), "hypervisor-clock", tenant="hostile")
     assert caused > 200_000_000 and served < 0.01 * ran
 
 
-FAULTS = {  # instructions to put in the hypervisor, and the class of exception that they must raise
-    "an undefined instruction": ([0x00000000], 0x00),
-    "a write to its code": ([0x10000000, 0xf9000000], 0x25),
-    "a jump to its data": ([0x910003e0, 0xd61f0000], 0x21),
-    "a stack overflow": ([0xa9bf03e0, 0x17ffffff], 0x25),
+FAULTS = {  # code to put in the hypervisor, and the exception that it must raise: a class, or a vector
+    "an undefined instruction": {"arm64": ("00000000", 0x00), "x86_64": ("0f0b", 6)},
+    "a write to its code": {"arm64": ("00000010 000000f9", 0x25), "x86_64": ("890500000000", 14)},
+    "a jump to its data": {"arm64": ("e0030091 00001fd6", 0x21), "x86_64": ("ffe4", 14)},
+    "a stack overflow": {"arm64": ("e003bfa9 ffffff17", 0x25), "x86_64": ("50 ebfd", None)},
 }
+VICTIMS = {"arm64": ("aarch64", "entry_save_fp"), "x86_64": ("x86_64", "entry_svm_guest")}
 
 
-@arm64_only
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_in_the_hypervisor_fails_the_run_at_once_and_names_its_place(tmp_path, fault):
-    instructions, exception_class = FAULTS[fault]
-    symbols = subprocess.run(["aarch64-linux-gnu-nm", built() / "pmuvisor.so"], capture_output=True, text=True).stdout
-    image = bytearray((built() / "pmuvisor.efi").read_bytes())
-    struct.pack_into(f"<{len(instructions)}I", image, int(re.search(r"(\w+) . entry_save_fp$", symbols, re.M)[1], 16),
-                     *instructions)
-    (tmp_path / "broken.efi").write_bytes(image)
+def test_a_fault_in_the_hypervisor_fails_the_run_at_once_and_names_its_place(tmp_path, arch, fault):
+    (code, exception), (machine, function) = FAULTS[fault][arch], VICTIMS[arch]
+
+    def tool(name, *arguments):
+        return subprocess.run([f"{machine}-linux-gnu-{name}", *arguments], capture_output=True, text=True).stdout
+
+    symbols, image = built() / "pmuvisor.so", (built() / "pmuvisor.efi").read_bytes()
+    offset = int(re.search(r"File Offset: (\w+)", tool("objdump", "-F", f"--disassemble={function}", symbols))[1], 16)
+    original = symbols.read_bytes()[offset:offset + 48]
+    assert image.count(original) == 1
+    (tmp_path / "broken.efi").write_bytes(image.replace(original, bytes.fromhex(code).ljust(48, b"\0")))
     (tmp_path / "pmuvisor.conf").write_text(f"[tenant a]\nmemory = 128M\nkernel = {built()}/bare.img\n")
     result = Run(tmp_path, tmp_path / "out", "--efi", tmp_path / "broken.efi")
+    assert result.status == 3, result.messages
+    if exception is None:
+        assert "the machine has reset" in result.messages
+        return
     place, cause = re.search(r"panic: exception at \+(\w+): cause (\w+)", result.messages).groups()
-    assert result.status == 3 and int(cause, 16) >> 26 == exception_class
-    trace = subprocess.run(["aarch64-linux-gnu-addr2line", "-fie", built() / "pmuvisor.so", place,
-                            *re.findall(r"called from \+(\w+)", result.messages)], capture_output=True, text=True).stdout
-    assert "cpu_main" in trace and ("entry_save_fp" in trace or fault == "a jump to its data")
+    assert int(cause, 16) >> (26 if arch == "arm64" else 0) == exception
+    trace = tool("addr2line", "-fie", symbols, place, *re.findall(r"called from \+(\w+)", result.messages))
+    assert "entry_cpu" in trace and (function in trace or fault == "a jump to its data")
