@@ -33,6 +33,7 @@ struct domain {
 	uint64_t folding;  /* vCPUs whose fold has begun, and must end before they start */
 	uint64_t revision; /* grows when a walk over tags and groups may no longer be valid */
 	uint32_t boot;
+	_Atomic uint32_t setbacks; /* tallies dropped because a counter had run backwards */
 	const struct meter *meter;
 	struct domain_limits limits;
 	struct vcpu_account *accounts;

@@ -10,7 +10,14 @@ static void fold_empty_tally(struct vcpu_account *account, struct tally *tally,
 
 	credit->events = tally->plan.events;
 	bits_for_each(counter, tally->plan.counters) {
-		credit->counts[tally->plan.event_on[counter]] = tally->hardware[counter];
+		uint64_t count = tally->hardware[counter];
+
+		/* No counter gets that far: it has been set back, and the truth is lost. */
+		if (__builtin_expect(count > INT64_MAX, 0)) {
+			count = 0;
+			account->domain->setbacks++;
+		}
+		credit->counts[tally->plan.event_on[counter]] = count;
 		tally->hardware[counter] = 0;
 	}
 	for (unsigned int i = 0; i < PMUV_SOFTWARE_EVENTS; i++) {

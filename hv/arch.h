@@ -10,6 +10,7 @@ struct pcpu;
 struct serial;
 struct tenant;
 struct vcpu;
+struct vpci_device;
 
 /*
  * Boot. These run on the first CPU while the firmware is still there, in this order.
@@ -18,6 +19,9 @@ struct vcpu;
 
 /* Check that this CPU can run a hypervisor, learn the machine, and pcpu_add() each CPU. */
 int arch_probe(void);
+
+/* Make a device's registers reachable at their own address. */
+int arch_map_device(uintptr_t address, size_t size);
 
 /* The shape of the PMU, using at most @limit general-purpose counters. */
 void arch_pmu_probe(struct pmu_shape *shape, unsigned int limit);
@@ -31,8 +35,14 @@ struct vcpu *arch_vcpu_alloc(void);
 /* Place the kernel and initrd. Returns the memory that they need, or 0 if it is no kernel. */
 uint64_t arch_tenant_place_images(struct tenant *tenant);
 
-/* Set memory_base and features, and map the tenant's memory there. */
+/* Set memory_base, features and the PCI windows, and map the tenant's memory there. */
 int arch_tenant_map(struct tenant *tenant);
+
+/* These two log nothing, but return NULL or why they fail. Can a PCI function be confined? */
+const char *arch_iommu_probe(uint32_t pci_name);
+
+/* Give @tenant the BARs and interrupts of @device, and that no memory but the tenant's. */
+const char *arch_tenant_assign(struct tenant *tenant, const struct vpci_device *device);
 
 /* Boot, once the firmware has gone. Ends in pcpu_main() on this CPU. */
 _Noreturn void arch_take_over(struct pcpu *pcpu);

@@ -48,6 +48,12 @@ static const struct config_key config_tenant_keys[] = {
 	TENANT_KEY(kernel, config_value_text, 1, 255),
 	TENANT_KEY(initrd, config_value_text, 1, 255),
 	TENANT_KEY(cmdline, config_value_text, 0, CONFIG_MAX_LINE),
+	TENANT_KEY(devices, config_value_devices, 0, 0),
+	TENANT_KEY(disk, config_value_text, 1, 255),
+	TENANT_KEY(network, config_value_text, 1, PMUV_NAME_SIZE - 1),
+	TENANT_KEY(ports, config_value_text, 1, 255),
+	TENANT_KEY(root, config_value_text, 1, 255),
+	TENANT_KEY(packages, config_value_text, 1, CONFIG_MAX_LINE),
 	{ 0 },
 };
 
@@ -137,7 +143,7 @@ static int config_parse_section(struct config_parser *parser, char *line)
 
 static int config_fail_unknown_key(struct config_parser *parser, const char *name)
 {
-	char known[128] = "";
+	char known[192] = "";
 
 	for (const struct config_key *key = parser->keys; key->name; key++)
 		snprintf(known + strlen(known), sizeof(known) - strlen(known), "%s%s",

@@ -10,10 +10,11 @@
 #include "abi/operator.h"
 #include "core/meter.h"
 
-#define CONFIG_FILE	"pmuvisor.conf"
-#define CONFIG_MAX_SIZE (256UL << 10)
-#define CONFIG_MAX_LINE 1023
-#define MEBIBYTE	(1UL << 20)
+#define CONFIG_FILE	   "pmuvisor.conf"
+#define CONFIG_MAX_SIZE	   (256UL << 10)
+#define CONFIG_MAX_LINE	   1023
+#define CONFIG_MAX_DEVICES 8
+#define MEBIBYTE	   (1UL << 20)
 
 /* Each setting remembers its line, which is 0 if it has its default. */
 struct config_number {
@@ -41,6 +42,12 @@ struct channel_config {
 	uint64_t interrupt;
 };
 
+struct device_config {
+	unsigned int line;
+	unsigned int count;
+	uint32_t names[CONFIG_MAX_DEVICES]; /* see PCI_NAME() */
+};
+
 struct tenant_config {
 	unsigned int line;
 	char name[PMUV_NAME_SIZE];
@@ -50,11 +57,15 @@ struct tenant_config {
 	struct config_number memory;
 	struct config_number max_tags;
 	struct config_number max_groups;
-	struct config_number agent;
 	struct meter_config events; /* that its groups may count; with no line, any */
 	struct config_text kernel;
 	struct config_text initrd; /* NULL: NAME.initrd, if there is one */
 	struct config_text cmdline;
+	struct device_config devices;
+
+	/* For the scenario runner. */
+	struct config_number agent;
+	struct config_text disk, network, ports, root, packages;
 };
 
 struct config {
@@ -67,7 +78,7 @@ struct config {
 	struct config_text cmdline;
 	unsigned int tenant_count;
 	struct tenant_config tenants[PMUV_MAX_TENANTS];
-	char error[320];
+	char error[380];
 };
 
 /* @text has a NUL after its @size bytes, is cut up, and must be kept. Sets config->error. */

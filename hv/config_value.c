@@ -8,6 +8,7 @@
 
 #include "abi/event.h"
 #include "core/bits.h"
+#include "hv/pci.h"
 #include "hv/time.h"
 
 struct config_unit {
@@ -225,5 +226,68 @@ int config_value_channel(struct config_parser *parser, const struct config_key *
 	channel->driver = text;
 	channel->address = address;
 	channel->interrupt = interrupt;
+	return 0;
+}
+
+/* As lspci prints it: [SEGMENT:]BUS:SLOT.FUNCTION, in hexadecimal. */
+static bool config_value_pci_name(struct event_text text, uint32_t *name)
+{
+	const char *next = text.start, *end = text.start + text.length;
+	__u64 parts[4] = { 0 };
+	unsigned int count = 0;
+	char mark = ':';
+
+	for (; next <= end; count++) {
+		size_t length = min_u64(strcspn(next, ":."), (size_t)(end - next));
+
+		if (count == ARRAY_SIZE(parts) || (mark == '.') != (next + length == end))
+			return false;
+		memmove(parts, parts + 1, sizeof(parts) - sizeof(parts[0]));
+		if (!event_number((struct event_text){ next, length }, 16, &parts[3]))
+			return false;
+		mark = next[length];
+		next += length + 1;
+	}
+	*name = (uint32_t)PCI_NAME(parts[0], parts[1], parts[2], parts[3]);
+	return count >= 3 && parts[0] < UINT16_MAX && parts[1] < 256 && parts[2] < 32 &&
+	       parts[3] < 8;
+}
+
+static const struct tenant_config *config_value_owner(const struct config *config, uint32_t name)
+{
+	for (unsigned int i = 0; i < config->tenant_count; i++)
+		for (unsigned int j = 0; j < config->tenants[i].devices.count; j++)
+			if (config->tenants[i].devices.names[j] == name)
+				return &config->tenants[i];
+	return NULL;
+}
+
+int config_value_devices(struct config_parser *parser, const struct config_key *key, char *text,
+			 void *setting)
+{
+	struct device_config *devices = setting;
+
+	while (*(text += strspn(text, ", "))) {
+		struct event_text word = { text, strcspn(text, ", ") };
+		int shown = (int)min_u64(word.length, 40);
+		const struct tenant_config *owner;
+		uint32_t name;
+
+		if (!config_value_pci_name(word, &name))
+			return config_fail(
+				parser,
+				"%s: '%.*s' is not a PCI function such as 01:00.0 or 0000:01:00.0",
+				key->name, shown, text);
+		owner = config_value_owner(parser->config, name);
+		if (owner)
+			return config_fail(parser, "%s: %.*s is already given to %s on line %u",
+					   key->name, shown, text, owner->name,
+					   owner->devices.line);
+		if (devices->count == CONFIG_MAX_DEVICES)
+			return config_fail(parser, "%s: too many: the limit is %d", key->name,
+					   CONFIG_MAX_DEVICES);
+		devices->names[devices->count++] = name;
+		text += word.length;
+	}
 	return 0;
 }

@@ -26,7 +26,7 @@ struct config_key {
 };
 
 config_value_parser config_value_text, config_value_count, config_value_size, config_value_time,
-	config_value_flag, config_value_meter, config_value_channel;
+	config_value_flag, config_value_meter, config_value_channel, config_value_devices;
 
 /* Set config->error, with the line and the tenant. Returns -EINVAL. */
 int config_fail(struct config_parser *parser, const char *format, ...)

@@ -59,6 +59,13 @@ void *firmware_alloc(size_t size)
 	return memset(memory, 0, size);
 }
 
+void *firmware_alloc_table(size_t size)
+{
+	void *memory = firmware_alloc_aligned(size, max_u64(size, PAGE_SIZE));
+
+	return memory ? memset(memory, 0, size) : NULL;
+}
+
 void *firmware_alloc_page_below(uint64_t limit)
 {
 	EFI_PHYSICAL_ADDRESS address = limit - 1;

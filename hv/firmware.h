@@ -26,6 +26,9 @@ void firmware_init(void *image, void *system_table);
 void *firmware_alloc(size_t size);
 void *firmware_alloc_aligned(size_t size, size_t alignment);
 
+/* Zeroed, and aligned to its @size, which is a power of two. */
+void *firmware_alloc_table(size_t size);
+
 /* A zeroed page that ends by @limit. Logs a failure. */
 void *firmware_alloc_page_below(uint64_t limit);
 

@@ -107,6 +107,11 @@ static int loader_step(struct vcpu *vcpu)
 		loader->restarted = !domain_end(&tenant->domain, domain_restart(&tenant->domain));
 		return -EAGAIN;
 	}
+	/* Until then, a device could still write to memory that is already wiped. */
+	if (!start && !vpci_end_reset(&tenant->pci)) {
+		vcpu_sleep(vcpu, tenant->pci.reset_end);
+		return -EAGAIN;
+	}
 	if (start == tenant->memory_size) {
 		loader_finish(vcpu);
 		return 0;

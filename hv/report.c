@@ -93,6 +93,9 @@ static long report_add_tenant(struct tenant *tenant)
 	struct tag *tag;
 	int error = 0;
 
+	if (atomic_exchange(&tenant->domain.setbacks, 0))
+		tenant_log(tenant,
+			   "a counter has run backwards, so some of its count is not billed");
 	tenant_held(tenant, held);
 	domain_begin(&tenant->domain);
 	if (!report.tenant_started)

@@ -46,12 +46,29 @@ static int tenant_take_memory(struct tenant *tenant)
 	return domain_init(&tenant->domain, &host.meter, &limits, random_u64());
 }
 
+/* The runner turns these into devices and files, and takes them out. */
+static int tenant_refuse_runner_keys(const struct tenant_config *config)
+{
+	unsigned int line = config->disk.line		 ?:
+				    config->network.line ?:
+				    config->ports.line	 ?:
+				    config->root.line	 ?:
+							   config->packages.line;
+
+	if (line)
+		return log_error(
+			CONFIG_FILE
+			":%u: tenant %s: this key is for the scenario runner: use devices and initrd",
+			line, config->name);
+	return 0;
+}
+
 struct tenant *tenant_create(unsigned int index)
 {
 	const struct tenant_config *config = &host.config.tenants[index];
 	struct tenant *tenant = arch_tenant_alloc();
 
-	if (!tenant)
+	if (!tenant || tenant_refuse_runner_keys(config))
 		return NULL;
 	tenant->config = config;
 	tenant->index = index;
@@ -60,7 +77,8 @@ struct tenant *tenant_create(unsigned int index)
 	tenant->granted_vcpus = (unsigned int)config->vcpus.value;
 	tenant->memory_size = config->memory.value;
 	sched_init_share(&tenant->share, tenant->granted_vcpus);
-	if (loader_read_images(tenant) || tenant_take_memory(tenant) || arch_tenant_map(tenant))
+	if (loader_read_images(tenant) || tenant_take_memory(tenant) || arch_tenant_map(tenant) ||
+	    vpci_create(tenant))
 		return NULL;
 	for (unsigned int i = 0; i < tenant->vcpu_count; i++) {
 		tenant->vcpus[i] = vcpu_create(tenant, i);
@@ -102,6 +120,7 @@ static void tenant_load(struct tenant *tenant)
 void tenant_start(struct tenant *tenant)
 {
 	lock_take(&tenant->lock);
+	vpci_begin_reset(&tenant->pci);
 	tenant_load(tenant);
 	lock_release(&tenant->lock);
 }
@@ -164,6 +183,7 @@ void tenant_vcpu_stopped(struct vcpu *vcpu)
 						       tenant->next_state :
 						       PMUV_TENANT_OFF;
 
+		vpci_begin_reset(&tenant->pci);
 		if (state == PMUV_TENANT_LOADING) {
 			tenant_load(tenant);
 		} else {

@@ -10,6 +10,7 @@
 #include "hv/loader.h"
 #include "hv/log.h"
 #include "hv/sched.h"
+#include "hv/vpci.h"
 
 struct tenant {
 	const struct tenant_config *config;
@@ -33,6 +34,7 @@ struct tenant {
 	struct log_limit log_limit;
 	struct domain domain;
 	struct heap heap;
+	struct vpci pci;
 	struct console console;
 };
 

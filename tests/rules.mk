@@ -7,8 +7,8 @@ $(eval $(call flavour,checked,$$(CC) $$(CTL_CFLAGS) $(SANITIZE) $$(LENIENCE),$(H
 $(BUILD)/checked/tests/%.o $(BUILD)/host/tests/%.o: LENIENCE := $(TEST_LENIENCE)
 
 CORE_SOURCES := $(wildcard core/*.c) tests/fake/pmu.c
-FAKE_SOURCES := $(CORE_SOURCES) tests/fake/machine.c \
-	$(filter-out $(addprefix hv/,boot.c firmware.c pagetable.c panic.c virtio_console.c),$(wildcard hv/*.c))
+FAKE_SOURCES := $(CORE_SOURCES) tests/fake/machine.c tests/fake/pci.c \
+	$(filter-out $(addprefix hv/,boot.c firmware.c pagetable.c panic.c pci.c virtio_console.c),$(wildcard hv/*.c))
 
 # $(call checked,PROGRAM,SOURCES,LIBRARIES)
 define checked

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "arch/arm64/context.h"
 
+#include "arch/arm64/assign.h"
 #include "arch/arm64/cpu.h"
 #include "arch/arm64/guest.h"
 #include "hv/arch.h"
@@ -65,6 +66,8 @@ void arch_vcpu_put(struct vcpu *vcpu)
 	sysreg_write(cntv_ctl_el0, 0);
 	isb();
 	vgic_put(vcpu);
+	if (vcpu->tenant->pci.count)
+		assign_tend(vcpu->tenant);
 
 	/* Its TLB upkeep must be complete before it goes on elsewhere. */
 	dsb(ish);

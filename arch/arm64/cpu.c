@@ -5,6 +5,9 @@
 #include <linux/psci.h>
 #include <string.h>
 
+#include "arch/arm64/assign.h"
+#include "arch/arm64/its.h"
+#include "arch/arm64/smmu.h"
 #include "arch/arm64/entry.h"
 #include "arch/arm64/gic.h"
 #include "arch/arm64/machine.h"
@@ -96,6 +99,7 @@ __attribute__((used)) void cpu_main(struct arm_pcpu *pcpu)
 	pcpu->guest_timer_active = false;
 	timer_init_cpu();
 	gic_init_cpu();
+	its_init_cpu();
 	vgic_init_cpu();
 	pmu_init_cpu();
 	pcpu_main(&pcpu->pcpu);
@@ -105,6 +109,7 @@ void arch_take_over(struct pcpu *pcpu)
 {
 	asm volatile("msr daifset, #0xf");
 	gic_init();
+	smmu_start();
 	mmu_publish();
 	entry_cpu(cpu_of(pcpu));
 }
@@ -118,10 +123,14 @@ void arch_handle_interrupts(void)
 {
 	unsigned int interrupt;
 
-	while ((interrupt = gic_acknowledge()) < GIC_SPECIAL) {
+	while ((interrupt = gic_acknowledge()) != GIC_NONE) {
 		if (interrupt == machine.virtual_timer_interrupt) {
 			/* The guest's own end of interrupt will deactivate it. */
 			cpu_this()->guest_timer_active = true;
+			continue;
+		}
+		if (interrupt >= ITS_FIRST_LPI) { /* which has no active state */
+			assign_take_interrupt(interrupt);
 			continue;
 		}
 		if (interrupt == machine.hypervisor_timer_interrupt)

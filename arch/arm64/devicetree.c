@@ -7,6 +7,7 @@
 #include "arch/arm64/gic.h"
 #include "arch/arm64/guest.h"
 #include "arch/arm64/pl011.h"
+#include "arch/arm64/vrtc.h"
 #include "hv/host.h"
 #include "hv/random.h"
 
@@ -18,6 +19,12 @@ enum {
 /* The cells of a level-triggered interrupt, by the GIC's binding. */
 #define SPI(interrupt) 0, (interrupt)-GIC_FIRST_SPI, 4
 #define PPI(interrupt) 1, (interrupt)-GIC_FIRST_PPI, 4
+
+/* The cells of a window that has the same addresses on the bus, by the PCI binding. */
+#define PCI_RANGE(space, window) \
+	space, FDT_U64((window).start), FDT_U64((window).start), FDT_U64((window).size)
+#define PCI_SPACE_32	      0x02000000
+#define PCI_SPACE_64_PREFETCH 0x43000000
 
 static void devicetree_open_at(struct fdt *fdt, const char *name, uint64_t address)
 {
@@ -43,6 +50,7 @@ static void devicetree_chosen(struct fdt *fdt, const struct tenant *tenant, cons
 		fdt_add_cells(fdt, "linux,initrd-start", FDT_U64(start));
 		fdt_add_cells(fdt, "linux,initrd-end", FDT_U64(start + initrd->file.size));
 	}
+	fdt_add_cells(fdt, "linux,pci-probe-only", 1); /* BARs stay where they are */
 	if (host.has_entropy) {
 		random_fill(seed, sizeof(seed));
 		fdt_add_bytes(fdt, "rng-seed", seed, sizeof(seed));
@@ -83,6 +91,11 @@ static void devicetree_interrupts(struct fdt *fdt, const struct tenant *tenant)
 	fdt_add_cells(fdt, "reg", FDT_U64(GUEST_DISTRIBUTOR), FDT_U64(GIC_DISTRIBUTOR_SIZE),
 		      FDT_U64(GUEST_REDISTRIBUTORS),
 		      FDT_U64(GIC_REDISTRIBUTOR_SIZE * tenant->vcpu_count));
+	if (tenant->pci.count) {
+		fdt_add_bytes(fdt, "msi-controller", NULL, 0);
+		fdt_add_cells(fdt, "mbi-ranges", VGIC_FIRST_MESSAGE,
+			      VGIC_INTERRUPTS - VGIC_FIRST_MESSAGE);
+	}
 	fdt_add_cells(fdt, "phandle", PHANDLE_GIC);
 	fdt_close_node(fdt);
 
@@ -99,7 +112,7 @@ static void devicetree_interrupts(struct fdt *fdt, const struct tenant *tenant)
 	fdt_close_node(fdt);
 }
 
-static void devicetree_uart(struct fdt *fdt)
+static void devicetree_primecells(struct fdt *fdt)
 {
 	fdt_open_node(fdt, "uart-clock");
 	fdt_add_string(fdt, "compatible", "fixed-clock");
@@ -114,6 +127,29 @@ static void devicetree_uart(struct fdt *fdt)
 	fdt_add_cells(fdt, "interrupts", SPI(GUEST_UART_INTERRUPT));
 	fdt_add_cells(fdt, "clocks", PHANDLE_CLOCK, PHANDLE_CLOCK);
 	fdt_add_strings(fdt, "clock-names", "uartclk\0apb_pclk");
+	fdt_close_node(fdt);
+
+	devicetree_open_at(fdt, "rtc", GUEST_RTC);
+	fdt_add_strings(fdt, "compatible", "arm,pl031\0arm,primecell");
+	fdt_add_cells(fdt, "reg", FDT_U64(GUEST_RTC), FDT_U64(VRTC_SIZE));
+	fdt_add_cells(fdt, "clocks", PHANDLE_CLOCK);
+	fdt_add_string(fdt, "clock-names", "apb_pclk");
+	fdt_close_node(fdt);
+}
+
+static void devicetree_pci(struct fdt *fdt, const struct vpci *bus)
+{
+	devicetree_open_at(fdt, "pcie", GUEST_PCI_CONFIG);
+	fdt_add_string(fdt, "compatible", "pci-host-ecam-generic");
+	fdt_add_string(fdt, "device_type", "pci");
+	fdt_add_cells(fdt, "#address-cells", 3);
+	fdt_add_cells(fdt, "#size-cells", 2);
+	fdt_add_cells(fdt, "reg", FDT_U64(GUEST_PCI_CONFIG), FDT_U64(VPCI_CONFIG_SIZE));
+	fdt_add_cells(fdt, "bus-range", 0, 0);
+	fdt_add_cells(fdt, "ranges", PCI_RANGE(PCI_SPACE_32, bus->low),
+		      PCI_RANGE(PCI_SPACE_64_PREFETCH, bus->high));
+	fdt_add_cells(fdt, "msi-parent", PHANDLE_GIC);
+	fdt_add_bytes(fdt, "dma-coherent", NULL, 0);
 	fdt_close_node(fdt);
 }
 
@@ -137,7 +173,9 @@ void devicetree_write(const struct tenant *tenant, const char *cmdline, void *bl
 	devicetree_chosen(&fdt, tenant, cmdline);
 	devicetree_cpus(&fdt, tenant);
 	devicetree_interrupts(&fdt, tenant);
-	devicetree_uart(&fdt);
+	devicetree_primecells(&fdt);
+	if (tenant->pci.count)
+		devicetree_pci(&fdt, &tenant->pci);
 	fdt_close_node(&fdt);
 	if (!fdt_seal(&fdt))
 		log_panic("the device tree does not fit");

@@ -12,7 +12,7 @@ struct fdt {
 	size_t capacity, size;
 	bool overflowed;
 	size_t names_size;
-	char names[512];
+	char names[1024];
 };
 
 void fdt_begin(struct fdt *fdt, void *blob, size_t capacity);

@@ -2,6 +2,7 @@
 #include "arch/arm64/gic.h"
 
 #include "arch/arm64/cpu.h"
+#include "arch/arm64/its.h"
 #include "arch/arm64/machine.h"
 #include "hv/arch.h"
 #include "hv/mmio.h"
@@ -104,7 +105,7 @@ unsigned int gic_acknowledge(void)
 {
 	unsigned int interrupt = (unsigned int)sysreg_read(icc_iar1_el1);
 
-	if (interrupt < GIC_SPECIAL) {
+	if (interrupt != GIC_NONE) {
 		dsb(sy);
 		sysreg_write(icc_eoir1_el1, interrupt);
 		isb();
@@ -143,4 +144,5 @@ void arch_route_device_interrupts(struct pcpu *pcpu)
 {
 	mmio_write64(machine.distributor + GICD_ROUTER + gic_device_interrupt * 8UL,
 		     cpu_of(pcpu)->mpidr);
+	its_route(cpu_of(pcpu));
 }

@@ -9,6 +9,7 @@
 #define GIC_FIRST_PPI 16
 #define GIC_FIRST_SPI 32
 #define GIC_SPECIAL   1020
+#define GIC_NONE      1023
 
 #define GIC_DISTRIBUTOR_SIZE   0x10000UL
 #define GIC_REDISTRIBUTOR_SIZE 0x20000UL
@@ -47,7 +48,7 @@ void gic_init(void);
 void gic_init_cpu(void);
 void gic_stop_cpu(void);
 
-/* Returns GIC_SPECIAL or above if none is pending. One that is returned stays active. */
+/* One that is returned stays active. */
 unsigned int gic_acknowledge(void);
 void gic_deactivate(unsigned int interrupt);
 

@@ -73,6 +73,9 @@ int arch_tenant_map(struct tenant *tenant)
 
 	tenant->memory_base = GUEST_MEMORY;
 	tenant->features = PMUV_FEATURE_DOORBELL;
+	tenant->pci.low = (struct vpci_window){ GUEST_PCI_LOW, GUEST_MEMORY - GUEST_PCI_LOW, 0 };
+	tenant->pci.high =
+		(struct vpci_window){ GUEST_PCI_HIGH, PMUV_DOORBELL - GUEST_PCI_HIGH, 0 };
 	guest->vttbr = mmu_create_stage2(tenant->index + 1, GUEST_MEMORY, tenant->memory,
 					 tenant->memory_size);
 	return guest->vttbr ? 0 : -ENOMEM;

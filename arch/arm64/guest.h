@@ -13,7 +13,11 @@
 #define GUEST_DISTRIBUTOR    0x08000000UL
 #define GUEST_REDISTRIBUTORS 0x080a0000UL
 #define GUEST_UART	     0x09000000UL
+#define GUEST_RTC	     0x09010000UL
+#define GUEST_PCI_CONFIG     0x0f000000UL
+#define GUEST_PCI_LOW	     0x10000000UL /* up to the memory */
 #define GUEST_MEMORY	     0x40000000UL
+#define GUEST_PCI_HIGH	     0x6000000000UL /* up to the doorbell */
 
 #define GUEST_TIMER_INTERRUPT 27
 #define GUEST_UART_INTERRUPT  33
@@ -23,6 +27,9 @@ struct arm_tenant {
 	uint64_t vttbr;
 	uint64_t boot_ticks; /* the guest's counter starts from 0 */
 	uint64_t devicetree_offset;
+	uint32_t date_offset;
+	uint64_t *dma_table;
+	_Atomic uint64_t muted; /* messages that the ITS holds back */
 	struct vgic vgic;
 	struct vuart vuart;
 	struct tenant tenant;

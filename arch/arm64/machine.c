@@ -86,7 +86,7 @@ static int machine_add_cpus(struct acpi_span madt, bool running)
 		if (!redistributor)
 			return log_error("ACPI gives no GICv3 redistributor for CPU 0x%lx", mpidr);
 		machine.maintenance_interrupt = (unsigned int)acpi_field(gicc, GICC_MAINTENANCE, 4);
-		if (mmu_map_device(redistributor, GIC_REDISTRIBUTOR_SIZE) ||
+		if (arch_map_device(redistributor, GIC_REDISTRIBUTOR_SIZE) ||
 		    cpu_create(mpidr, redistributor))
 			return -ENOMEM;
 	}
@@ -105,7 +105,7 @@ static int machine_find_uart(void)
 	}
 	machine.uart = acpi_field(spcr, SPCR_ADDRESS, 8);
 	machine.uart_interrupt = (unsigned int)acpi_field(spcr, SPCR_INTERRUPT, 4);
-	return mmu_map_device(machine.uart, PAGE_SIZE);
+	return arch_map_device(machine.uart, PAGE_SIZE);
 }
 
 static int machine_check_cpu(void)
@@ -142,7 +142,7 @@ int arch_probe(void)
 	machine.hypervisor_timer_interrupt = (unsigned int)acpi_field(gtdt, GTDT_EL2_TIMER, 4);
 
 	timer_init();
-	if (mmu_init() || mmu_map_device(machine.distributor, GIC_DISTRIBUTOR_SIZE) ||
+	if (mmu_init() || arch_map_device(machine.distributor, GIC_DISTRIBUTOR_SIZE) ||
 	    machine_find_uart() || machine_add_cpus(madt, true) || machine_add_cpus(madt, false))
 		return -ENODEV;
 	return 0;

@@ -13,19 +13,21 @@
 #define ENTRY_VALID	  BIT(0)
 #define ENTRY_TABLE	  BIT(1) /* at the last level: a page */
 #define ENTRY_SHARED_SEEN (3UL << 8 | BIT(10) | ENTRY_VALID)
+#define ENTRY_NOT_GLOBAL  BIT(11)
 #define ENTRY_NO_EXECUTE  BIT(54)
 
-#define MAIR_NORMAL_DEVICE 0x04ffUL /* index 0 is write-back, and 1 is Device-nGnRE */
-#define EL2_DATA	   (ENTRY_SHARED_SEEN | BIT(6) | ENTRY_NO_EXECUTE)
-#define EL2_CODE	   (ENTRY_SHARED_SEEN | BIT(6) | BIT(7))
-#define EL2_DEVICE	   (EL2_DATA | 1UL << 2)
-#define STAGE2_RAM	   (ENTRY_SHARED_SEEN | 0xfUL << 2 | 3UL << 6)
+#define EL2_DATA      (ENTRY_SHARED_SEEN | BIT(6) | ENTRY_NO_EXECUTE)
+#define EL2_CODE      (ENTRY_SHARED_SEEN | BIT(6) | BIT(7))
+#define EL2_DEVICE    (EL2_DATA | 1UL << 2)
+#define STAGE2_RAM    (ENTRY_SHARED_SEEN | 0xfUL << 2 | 3UL << 6)
+#define STAGE2_DEVICE (ENTRY_SHARED_SEEN | 1UL << 2 | 3UL << 6 | ENTRY_NO_EXECUTE)
+#define DMA_RAM	      (EL2_DATA | ENTRY_NOT_GLOBAL)
+#define DMA_DEVICE    (EL2_DEVICE | ENTRY_NOT_GLOBAL)
 
-#define TCR_CACHED_SHARED (1UL << 8 | 1UL << 10 | 3UL << 12)
 #define TCR_EL2_RES1	  (BIT(31) | BIT(23))
 #define VTCR_RES1	  BIT(31)
 #define VTCR_FROM_LEVEL_1 (1UL << 6)
-#define PARANGE_48_BITS	  5
+#define VTTBR_VMID_SHIFT  48
 
 #define SCTLR_EL2_RES1 0x30c50830UL
 #define SCTLR_MMU      BIT(0)
@@ -47,7 +49,7 @@ static const struct pagetable_format mmu_format = {
 
 static struct pagetable mmu_own = { .format = &mmu_format };
 
-int mmu_map_device(uintptr_t address, size_t size)
+int arch_map_device(uintptr_t address, size_t size)
 {
 	return pagetable_map(&mmu_own, address, address, size, EL2_DEVICE);
 }
@@ -57,18 +59,17 @@ int mmu_unmap(void *start, size_t size)
 	return pagetable_map(&mmu_own, (uintptr_t)start, 0, size, 0);
 }
 
-static uint64_t mmu_control(unsigned int address_bits)
+static uint64_t mmu_address_size(void)
 {
-	return (64 - address_bits) | TCR_CACHED_SHARED |
-	       min_u64(ID_HAS(id_aa64mmfr0_el1, ID_MMFR0_PARANGE), PARANGE_48_BITS) << 16;
+	return min_u64(ID_HAS(id_aa64mmfr0_el1, ID_MMFR0_PARANGE), MMU_48_BITS) << 16;
 }
 
 int mmu_init(void)
 {
 	mmu_own.root = firmware_alloc(PAGE_SIZE);
 	entry_mmu = (struct entry_mmu){
-		.mair = MAIR_NORMAL_DEVICE,
-		.tcr = TCR_EL2_RES1 | mmu_control(48),
+		.mair = MMU_MEMORY_TYPES,
+		.tcr = TCR_EL2_RES1 | MMU_WALK(48) | mmu_address_size(),
 		.ttbr = (uintptr_t)mmu_own.root,
 		.sctlr = SCTLR_EL2_RES1 | SCTLR_MMU | SCTLR_DCACHE | SCTLR_SP_CHECK | SCTLR_ICACHE |
 			 SCTLR_WXN,
@@ -84,7 +85,7 @@ void mmu_publish(void)
 
 uint64_t mmu_stage2_control(void)
 {
-	return VTCR_RES1 | VTCR_FROM_LEVEL_1 | mmu_control(39);
+	return VTCR_RES1 | VTCR_FROM_LEVEL_1 | MMU_GUEST_WALK | mmu_address_size();
 }
 
 uint64_t mmu_create_stage2(unsigned int vmid, uint64_t guest_address, void *memory, size_t size)
@@ -94,7 +95,25 @@ uint64_t mmu_create_stage2(unsigned int vmid, uint64_t guest_address, void *memo
 	if (!table.root ||
 	    pagetable_map(&table, guest_address, (uintptr_t)memory, size, STAGE2_RAM))
 		return 0;
-	return (uint64_t)vmid << 48 | (uintptr_t)table.root;
+	return (uint64_t)vmid << VTTBR_VMID_SHIFT | (uintptr_t)table.root;
+}
+
+int mmu_give_device(uint64_t vttbr, uint64_t guest_address, uint64_t address, uint64_t size)
+{
+	struct pagetable table = { &mmu_format, 1, (void *)(vttbr & bits_below(VTTBR_VMID_SHIFT)) };
+
+	return pagetable_map(&table, guest_address, address, size, STAGE2_DEVICE);
+}
+
+uint64_t *mmu_create_dma(uint64_t guest_address, void *memory, size_t size, uint64_t guest_mailbox,
+			 uint64_t mailbox)
+{
+	struct pagetable table = { &mmu_format, 1, firmware_alloc(PAGE_SIZE) };
+
+	if (!table.root || pagetable_map(&table, guest_address, (uintptr_t)memory, size, DMA_RAM) ||
+	    pagetable_map(&table, guest_mailbox, mailbox, PAGE_SIZE, DMA_DEVICE))
+		return NULL;
+	return table.root;
 }
 
 void arch_memory_clear(void *memory, size_t size)

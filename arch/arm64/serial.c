@@ -35,5 +35,5 @@ struct serial *arch_serial_create(const struct channel_config *config)
 		return channel_refuse(
 			&device, "no such device at that address (virtio must be 1.0 or later)");
 	gic_set_device_interrupt((unsigned int)device.interrupt);
-	return mmu_map_device(device.address, SERIAL_REGISTERS_SIZE) ? NULL : serial;
+	return arch_map_device(device.address, SERIAL_REGISTERS_SIZE) ? NULL : serial;
 }

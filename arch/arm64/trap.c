@@ -5,6 +5,7 @@
 #include "arch/arm64/pl011.h"
 #include "arch/arm64/smccc.h"
 #include "arch/arm64/sysreg.h"
+#include "arch/arm64/vrtc.h"
 #include "arch/arm64/vsysreg.h"
 #include "hv/arch.h"
 #include "hv/hypercall.h"
@@ -148,7 +149,19 @@ static bool trap_device(struct tenant *tenant, uint64_t address, struct guest_ac
 		vgic_access_redistributor(vcpu, access);
 		return true;
 	}
-	return false;
+	access->offset = address - GUEST_RTC;
+	if (access->offset < VRTC_SIZE) {
+		vrtc_access(tenant, access);
+		return true;
+	}
+	access->offset = address - GUEST_PCI_CONFIG;
+	if (access->offset >= VPCI_CONFIG_SIZE)
+		return false;
+	if (access->write)
+		vpci_write(&tenant->pci, access->offset, access->size, (uint32_t)access->value);
+	else
+		access->value = vpci_read(&tenant->pci, access->offset, access->size);
+	return true;
 }
 
 /* Hand an abort back to the guest, as one with this @status that came to its own kernel. */

@@ -110,6 +110,10 @@ void vgic_put(struct vcpu *vcpu)
 		cpu->active_priorities[1][i] = vgic_read_active1(i);
 	}
 	vgic_hold_timer(false);
+
+	/* It may have given back a message that the guest has meanwhile routed elsewhere. */
+	vgic_wake(vcpu->tenant,
+		  guest_tenant(vcpu->tenant)->vgic.lines & VGIC_MESSAGES & ~cpu->deliverable);
 }
 
 static uint64_t vgic_raised(struct vcpu *vcpu)
@@ -138,18 +142,23 @@ static unsigned int vgic_most_urgent(struct vcpu *vcpu, uint64_t interrupts)
 static void vgic_list(struct vcpu *vcpu, unsigned int interrupt, bool active, bool pending)
 {
 	struct vgic_cpu *cpu = &guest_vcpu(vcpu)->vgic;
+	_Atomic uint64_t *lines = &guest_tenant(vcpu->tenant)->vgic.lines;
+	bool is_edge = interrupt < GIC_FIRST_PPI || interrupt >= VGIC_FIRST_MESSAGE;
 	uint64_t entry = interrupt | LIST_GROUP1 | (active ? LIST_ACTIVE : 0) |
 			 (uint64_t)vgic_priority(vcpu, interrupt) << LIST_PRIORITY_SHIFT;
 
 	if (interrupt == GUEST_TIMER_INTERRUPT)
 		entry |= LIST_HARDWARE | (uint64_t)machine.virtual_timer_interrupt
 						 << LIST_PHYSICAL_SHIFT;
-	else if (interrupt >= GIC_FIRST_PPI)
+	else if (!is_edge)
 		entry |= LIST_EXIT_ON_EOI; /* to see whether the line is still high */
 
-	/* Only an SGI, which is an edge, can be pending again while it is active. */
-	if (pending && (!active || interrupt < GIC_FIRST_PPI)) {
+	/* Only an edge can be pending again while it is active. */
+	if (pending && (!active || is_edge)) {
 		entry |= LIST_PENDING;
+		if (interrupt >= VGIC_FIRST_MESSAGE)
+			cpu->listed_messages |=
+				atomic_fetch_and(lines, ~BIT(interrupt)) & BIT(interrupt);
 		if (cpu->latched & BIT(interrupt)) {
 			cpu->latched &= ~BIT(interrupt);
 			cpu->listed_latched |= BIT(interrupt);
@@ -190,12 +199,14 @@ void vgic_exit(struct vcpu *vcpu)
 		vgic_write_list(cpu->listed, 0);
 		if (entry & LIST_PENDING && cpu->listed_latched & bit)
 			cpu->latched |= bit;
+		if (entry & LIST_PENDING && cpu->listed_messages & bit)
+			guest_tenant(vcpu->tenant)->vgic.lines |= bit;
 		if (!(entry & LIST_ACTIVE) != !(cpu->active & bit))
 			cpu->active ^= bit;
 		if (bit == TIMER && !(entry & (LIST_PENDING | LIST_ACTIVE)))
 			cpu_this()->guest_timer_active = false;
 	}
-	cpu->listed_latched = 0;
+	cpu->listed_latched = cpu->listed_messages = 0;
 }
 
 void vgic_wait_for_interrupt(struct vcpu *vcpu)

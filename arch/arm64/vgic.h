@@ -11,6 +11,10 @@
 #define VGIC_INTERRUPTS 64
 #define VGIC_PRIVATE	32
 
+/* The SPIs from here on are edges, for the messages of PCI functions. The others are levels. */
+#define VGIC_FIRST_MESSAGE 36
+#define VGIC_MESSAGES	   (UINT64_MAX << VGIC_FIRST_MESSAGE)
+
 struct guest_access;
 struct tenant;
 struct vcpu;
@@ -26,7 +30,7 @@ struct vgic {
 	bool enabled;
 	struct vgic_bank shared;
 	uint64_t route[VGIC_INTERRUPTS - VGIC_PRIVATE];
-	_Atomic uint64_t lines; /* SPIs that are high */
+	_Atomic uint64_t lines; /* SPIs that are high, or whose message no vCPU has taken */
 };
 
 struct vgic_cpu {
@@ -37,7 +41,7 @@ struct vgic_cpu {
 
 	/* These belong to the pCPU that runs the vCPU. */
 	unsigned int listed;
-	uint64_t listed_latched;
+	uint64_t listed_latched, listed_messages;
 	uint64_t vmcr;
 	uint64_t active_priorities[2][4]; /* of groups 0 and 1 */
 };
@@ -55,6 +59,8 @@ void vgic_send_sgi(struct vcpu *sender, uint64_t request);
 
 /* The distributor's side, in vgic_mmio.c. */
 void vgic_set_line(struct tenant *tenant, unsigned int interrupt, bool high);
+void vgic_raise(struct tenant *tenant, uint64_t spis);
+void vgic_wake(struct tenant *tenant, uint64_t spis); /* the vCPUs that they go to */
 void vgic_reset(struct tenant *tenant);
 void vgic_access_distributor(struct tenant *tenant, struct guest_access *access);
 void vgic_access_redistributor(struct vcpu *vcpu, struct guest_access *access);

@@ -4,8 +4,10 @@
 #include "arch/arm64/guest.h"
 
 #define GICD_CTLR_ONE_SECURITY_STATE (1U << 6)
+#define GICD_TYPER_MESSAGES	     (1U << 16)
 #define GICD_TYPER_10_ID_BITS	     (9U << 19)
-#define GIC_CONFIG_ALL_EDGES	     0xaaaaaaaaU
+#define GIC_CONFIG_ALL_EDGES	     0xaaaaaaaaaaaaaaaaUL
+#define GIC_CONFIG_SPIS		     (GIC_CONFIG + VGIC_PRIVATE / 4)
 
 /* Work out again what @vcpu may be given, and wake it if that has grown. */
 static void vgic_refresh(struct vcpu *vcpu)
@@ -29,6 +31,7 @@ void vgic_reset(struct tenant *tenant)
 	struct vgic *vgic = &guest_tenant(tenant)->vgic;
 
 	vgic->enabled = false;
+	vgic->lines &= ~VGIC_MESSAGES;
 	vgic->shared = (struct vgic_bank){ 0 };
 	for (size_t spi = 0; spi < ARRAY_SIZE(vgic->route); spi++)
 		vgic->route[spi] = 0;
@@ -60,7 +63,11 @@ static void vgic_access_bank(struct vgic_bank *bank, unsigned int first,
 		else if (word == GIC_GROUP)
 			access->value = UINT32_MAX;
 		else if (access->offset == GIC_CONFIG && !first)
-			access->value = GIC_CONFIG_ALL_EDGES;
+			access->value = (uint32_t)GIC_CONFIG_ALL_EDGES;
+		else if (access->offset - GIC_CONFIG_SPIS < sizeof(uint64_t) && first)
+			access->value = GIC_CONFIG_ALL_EDGES
+						<< 2 * (VGIC_FIRST_MESSAGE - VGIC_PRIVATE) >>
+					8 * (access->offset - GIC_CONFIG_SPIS);
 	} else if (word == GIC_SET_ENABLE) {
 		bank->enabled |= (uint32_t)access->value;
 	} else if (word == GIC_CLEAR_ENABLE) {
@@ -125,7 +132,8 @@ void vgic_access_distributor(struct tenant *tenant, struct guest_access *access)
 		access->value = GICD_CTLR_AFFINITY_ROUTING | GICD_CTLR_ONE_SECURITY_STATE |
 				(vgic->enabled ? GICD_CTLR_GROUP1 : 0);
 	} else if (access->offset == GICD_TYPER) {
-		access->value = GICD_TYPER_10_ID_BITS | (VGIC_INTERRUPTS / 32 - 1);
+		access->value =
+			GICD_TYPER_MESSAGES | GICD_TYPER_10_ID_BITS | (VGIC_INTERRUPTS / 32 - 1);
 	} else if (access->offset == GIC_PIDR2) {
 		access->value = GIC_PIDR2_V3;
 	} else if (access->offset >= GICD_ROUTER) {
@@ -163,15 +171,26 @@ void vgic_access_redistributor(struct vcpu *vcpu, struct guest_access *access)
 	}
 }
 
+void vgic_wake(struct tenant *tenant, uint64_t spis)
+{
+	for (unsigned int i = 0; spis && i < tenant->vcpu_count; i++)
+		if (guest_vcpu(tenant->vcpus[i])->vgic.deliverable & spis)
+			sched_wake(tenant->vcpus[i]);
+}
+
+void vgic_raise(struct tenant *tenant, uint64_t spis)
+{
+	guest_tenant(tenant)->vgic.lines |= spis;
+	vgic_wake(tenant, spis);
+}
+
 void vgic_set_line(struct tenant *tenant, unsigned int interrupt, bool high)
 {
 	struct vgic *vgic = &guest_tenant(tenant)->vgic;
 
 	/* Each line has one source, which calls this under its own lock. */
-	if (high == !!(vgic->lines & BIT(interrupt)))
-		return;
-	vgic->lines ^= BIT(interrupt);
-	for (unsigned int i = 0; high && i < tenant->vcpu_count; i++)
-		if (guest_vcpu(tenant->vcpus[i])->vgic.deliverable & BIT(interrupt))
-			sched_wake(tenant->vcpus[i]);
+	if (!high)
+		vgic->lines &= ~BIT(interrupt);
+	else if (!(vgic->lines & BIT(interrupt)))
+		vgic_raise(tenant, BIT(interrupt));
 }

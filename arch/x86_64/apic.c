@@ -45,7 +45,7 @@ int apic_probe(void)
 
 	apic.mode = (base & APIC_BASE_X2APIC) | APIC_BASE_ENABLE;
 	apic.base = base & ~(PAGE_SIZE - 1);
-	return mmu_map_device(apic.base, PAGE_SIZE);
+	return arch_map_device(apic.base, PAGE_SIZE);
 }
 
 void apic_set_device_interrupt(uint64_t ioapic, unsigned int pin)

@@ -71,6 +71,18 @@ int arch_tenant_map(struct tenant *tenant)
 	return guest->nested_root ? 0 : -ENOMEM;
 }
 
+const char *arch_iommu_probe(uint32_t pci_name)
+{
+	(void)pci_name;
+	return "this port drives no IOMMU, so nothing would confine its DMA";
+}
+
+const char *arch_tenant_assign(struct tenant *tenant, const struct vpci_device *device)
+{
+	(void)tenant;
+	return arch_iommu_probe(device->function.name);
+}
+
 static void guest_add_range(struct boot_params *parameters, uint64_t start, uint64_t end,
 			    uint32_t type)
 {

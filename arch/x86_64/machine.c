@@ -77,7 +77,7 @@ int machine_use_interrupt(uint64_t interrupt)
 		mmio_write32(address + IOAPIC_SELECT, IOAPIC_VERSION);
 		if (pin <= (uint8_t)(mmio_read32(address + IOAPIC_WINDOW) >> 16)) {
 			apic_set_device_interrupt(address, (unsigned int)pin);
-			return mmu_map_device(address, PAGE_SIZE);
+			return arch_map_device(address, PAGE_SIZE);
 		}
 	}
 	return -ENOENT;

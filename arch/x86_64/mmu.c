@@ -41,7 +41,7 @@ int mmu_map_code(void *start, uint64_t size)
 	return pagetable_map(&mmu_own, (uintptr_t)start, (uintptr_t)start, size, PAGE_PRESENT);
 }
 
-int mmu_map_device(uint64_t address, uint64_t size)
+int arch_map_device(uintptr_t address, size_t size)
 {
 	return pagetable_map(&mmu_own, address, address, size, HOST_DATA | PAGE_UNCACHED);
 }

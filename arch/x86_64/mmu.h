@@ -8,7 +8,6 @@
 int mmu_init(void);
 uint64_t mmu_root(void);
 int mmu_map_code(void *start, uint64_t size);
-int mmu_map_device(uint64_t address, uint64_t size);
 int mmu_unmap(void *start, uint64_t size);
 
 /* Map @memory from guest address 0 on, but for one page at @hole. Returns the root, or 0. */

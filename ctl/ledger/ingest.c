@@ -189,8 +189,9 @@ static void ingest_append_usage(struct ingest *ingest, GString *sql, const struc
 	for (unsigned int column = 0; column < ingest->host->meter_events; column++)
 		any |= entry->deltas[column];
 	if (any > INT64_MAX)
-		db_fail(ingest->db, "host %s reports a count that is below the ledger's",
-			ingest->host->name);
+		db_fail(ingest->db,
+			"host %s reports a count that is below the ledger's (tenant %u, kind %u, number %llu)",
+			ingest->host->name, record->tenant, record->type, record->number);
 	if (!any && entry->known)
 		return;
 	g_string_append_printf(sql, ",(%ld,%d,%llu,%ld,%ld",

@@ -317,3 +317,20 @@ Test(rules, bad_groups_are_refused)
 	}
 	cr_assert_eq(rig.domain.catalog.events_used, before.events_used);
 }
+
+Test(meter, a_counter_that_is_set_back_lowers_no_total)
+{
+	fake_pmu_init(4, 64);
+	rig_init(2, (struct domain_limits){ 1, 8, 8, RIG_SLICE }, 1);
+	rig_start(0);
+	rig_run(0, 1000);
+	cr_assert_eq(rig_read(PMUV_ITEM_METER, 0)->values[0].count, 1000 * RATE(0));
+	rig_start(0);
+	memset(rig.cpus[0].hardware.value, 0, sizeof(rig.cpus[0].hardware.value));
+	rig_run(0, 10);
+	cr_assert_eq(rig_read(PMUV_ITEM_METER, 0)->values[0].count, 1000 * RATE(0));
+	cr_assert_eq(rig.domain.setbacks, 2);
+	rig_start(0);
+	rig_run(0, 10);
+	cr_assert_eq(rig_read(PMUV_ITEM_METER, 0)->values[0].count, 1010 * RATE(0));
+}

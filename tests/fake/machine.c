@@ -98,7 +98,19 @@ uint64_t arch_tenant_place_images(struct tenant *tenant)
 int arch_tenant_map(struct tenant *tenant)
 {
 	tenant->memory_base = FAKE_MEMORY_BASE;
+	tenant->pci.low = (struct vpci_window){ 0x10000000, 0x1000000, 0 };
+	tenant->pci.high = (struct vpci_window){ 0x6000000000, 0x1000000000, 0 };
 	return 0;
+}
+
+const char *arch_iommu_probe(uint32_t pci_name)
+{
+	return NULL;
+}
+
+const char *arch_tenant_assign(struct tenant *tenant, const struct vpci_device *device)
+{
+	return NULL;
 }
 
 void arch_log_write(const char *text, size_t length)

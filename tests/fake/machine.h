@@ -19,7 +19,16 @@ struct fake_pcpu {
 	bool kicked, powered, broken;
 };
 
+/* Every function on bus 1 is there, with a 4K BAR 0, a 64-bit BAR 2 of 8G, MSI at 0x50 and MSI-X at
+ * 0x70. */
+struct fake_function {
+	uint8_t config[PCI_CONFIG_SIZE];
+	bool does_dma, in_reset;
+	unsigned int resets;
+};
+
 struct fake_machine {
+	struct fake_function functions[256];
 	struct fake_pcpu pcpus[FAKE_PCPUS];
 	struct fake_pcpu *current;
 	void (*guest)(struct vcpu *vcpu); /* with none, a guest spins until the timer */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Any aligned access to the virtual GIC and UART. */
+/* Any aligned access to the virtual GIC, UART, clock and PCI bus. */
 #include "arch/arm64/gic.h"
 #include "arch/arm64/guest.h"
+#include "arch/arm64/vrtc.h"
 #include "tests/fake/machine.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -21,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct tenant *tenant;
 
 	if (!host.tenants[0])
-		fake_boot("[tenant a]\nmemory = 2M\nmax_vcpus = 18");
+		fake_boot("[tenant a]\nmemory = 2M\nmax_vcpus = 18\ndevices = 1:0.0 1:0.1");
 	tenant = host.tenants[0];
 	vuart_reset(tenant);
 	vgic_reset(tenant);
@@ -32,6 +33,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		access.offset = take(&input) * access.size;
 		access.value = access.write ? take(&input) & bits_below(8 * access.size) : 0;
+		if (kind % 32 >= 24) {
+			access.offset %= kind & 32 ? VRTC_SIZE : 3 * VPCI_SLOT_SIZE;
+			if (kind & 32)
+				vrtc_access(tenant, &access);
+			else if (access.write)
+				vpci_write(&tenant->pci, access.offset, access.size,
+					   (uint32_t)access.value);
+			else
+				vpci_read(&tenant->pci, access.offset, access.size);
+			continue;
+		}
 		access.offset %= kind & 8  ? PL011_SIZE :
 				 kind & 16 ? GIC_DISTRIBUTOR_SIZE :
 					     GIC_REDISTRIBUTOR_SIZE;
