@@ -38,7 +38,7 @@ all: ## build the hypervisor, the guest agent and pmuvctl
 include arch/$(ARCH)/rules.mk qemu-scripts/setup.mk
 include hv/rules.mk guest-agent/rules.mk ctl/rules.mk
 include qemu-scripts/rules.mk tests/rules.mk tests/hardening.mk tests/lint.mk
--include $(shell find $(BUILD) -name '*.d' -not -path '*/debian/*' -not -path '*/servers/*' 2>/dev/null)
+-include $(shell find $(BUILD) \( -name debian -o -name servers \) -prune -o -name '*.d' -type f -print 2>/dev/null)
 
 clean: ## remove all that was built or downloaded
 	rm -rf $(BUILD)

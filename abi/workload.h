@@ -32,6 +32,19 @@ static inline bool workload_ends_with(const char *text, size_t length, const cha
 	       !memcmp(text + length - strlen(suffix), suffix, strlen(suffix));
 }
 
+/* runc and crun name a scope after their container, whose id may then be any word. */
+static inline bool workload_find_named_container(const char *name, char *id)
+{
+	size_t length = strlen(name) - strlen("runc-.scope");
+
+	if ((strncmp(name, "runc-", 5) != 0 && strncmp(name, "crun-", 5) != 0) ||
+	    !workload_ends_with(name, strlen(name), ".scope") || !length ||
+	    length > WORKLOAD_ID_LENGTH)
+		return false;
+	memcpy(id, name + strlen("runc-"), length);
+	return true;
+}
+
 /* ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID, but not the monitor beside the container. */
 static inline bool workload_find_container(const char *name, char *id)
 {
@@ -39,6 +52,8 @@ static inline bool workload_find_container(const char *name, char *id)
 
 	if (workload_ends_with(name, end, ".scope"))
 		end -= strlen(".scope");
+	if (workload_find_named_container(name, id))
+		return true;
 	if (end < WORKLOAD_ID_LENGTH)
 		return false;
 	start = end - WORKLOAD_ID_LENGTH;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Reads a pmuvisor.conf with the hypervisor's own parser, and prints what the runner needs of it.
+/*
+ * Reads a pmuvisor.conf with the hypervisor's own parser, and prints what the runner needs of it:
+ * lines of SECTION/KEY, the line that sets it or 0, and its value. The host's section has no name.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,11 +9,34 @@
 #include "abi/text.h"
 #include "hv/config.h"
 
-/* More than the hypervisor takes for a tenant's quotas and console. */
-static uint64_t describe_overhead(const struct tenant_config *tenant)
+static void describe_number(const char *section, const char *key, unsigned int line, uint64_t value)
 {
-	return tenant->max_tags.value * (512 + 256 * tenant->max_vcpus.value) +
-	       tenant->max_groups.value * 512 + 8 * MEBIBYTE;
+	printf("%s/%s %u %lu\n", section, key, line, value);
+}
+
+static void describe_text(const char *section, const char *key, struct config_text text)
+{
+	printf("%s/%s %u %s\n", section, key, text.line, text.line ? text.value : "");
+}
+
+static void describe_tenant(const struct tenant_config *tenant)
+{
+	/* More than the hypervisor takes for its quotas and console. */
+	uint64_t overhead = tenant->max_tags.value * (512 + 256 * tenant->max_vcpus.value) +
+			    tenant->max_groups.value * 512 + 8 * MEBIBYTE;
+	const char *name = tenant->name;
+
+	describe_number(name, "mebibytes", tenant->memory.line ?: tenant->line,
+			(tenant->memory.value + overhead) / MEBIBYTE);
+	describe_number(name, "agent", tenant->agent.line, tenant->agent.value);
+	describe_number(name, "devices", tenant->devices.line, tenant->devices.count);
+	describe_text(name, "kernel", tenant->kernel);
+	describe_text(name, "initrd", tenant->initrd);
+	describe_text(name, "disk", tenant->disk);
+	describe_text(name, "network", tenant->network);
+	describe_text(name, "ports", tenant->ports);
+	describe_text(name, "root", tenant->root);
+	describe_text(name, "packages", tenant->packages);
 }
 
 int main(void)
@@ -24,15 +49,10 @@ int main(void)
 		puts(text_escape(error, config.error, strlen(config.error), ""));
 		return EXIT_FAILURE;
 	}
-	printf("%u %u %u\n", config.lockstep.line, config.channel.line, config.cmdline.line);
-	for (unsigned int i = 0; i < config.tenant_count; i++) {
-		const struct tenant_config *tenant = &config.tenants[i];
-
-		printf("%s\t%u\t%lu\t%lu\t%u\t%s\t%u\t%s\n", tenant->name,
-		       tenant->memory.line ? tenant->memory.line : tenant->line,
-		       (tenant->memory.value + describe_overhead(tenant)) / MEBIBYTE,
-		       tenant->agent.value, tenant->kernel.line, tenant->kernel.value,
-		       tenant->initrd.line, tenant->initrd.line ? tenant->initrd.value : "-");
-	}
+	describe_number("", "lockstep", config.lockstep.line, config.lockstep.value);
+	describe_number("", "channel", config.channel.line, 0);
+	describe_text("", "cmdline", config.cmdline);
+	for (unsigned int i = 0; i < config.tenant_count; i++)
+		describe_tenant(&config.tenants[i]);
 	return EXIT_SUCCESS;
 }

@@ -13,16 +13,32 @@ $(TARGET)/root.cpio: $(shell find qemu-scripts/guest -type f) $(AGENT)/bin/pmuv 
 	$(Q)cp -r $(DEBIAN)/base/lib/terminfo $@.tree/lib
 	$(Q)chmod -R u=rwX,go=rX $@.tree && chmod 1777 $@.tree/tmp && $(call pack,$@.tree,$@)
 
+# What a Debian root gets beyond its packages.
+$(TARGET)/agent.cpio: $(shell find qemu-scripts/guest-systemd -type f) qemu-scripts/guest/etc/run-job $(AGENT)/bin/pmuv
+	$(Q)rm -rf $@.tree && cp -r qemu-scripts/guest-systemd $@.tree && cp qemu-scripts/guest/etc/run-job $@.tree/etc
+	$(Q)install -D -t $@.tree/usr/bin $(AGENT)/bin/pmuv
+	$(Q)chmod -R u=rwX,go=rX $@.tree && $(call pack,$@.tree,$@)
+
+# Numbered, so that a tenant loads them in order.
+$(TARGET)/drivers.cpio: $(HAVE_KERNEL)
+	$(Q)rm -rf $@.tree && order=10 && for driver in $(DRIVERS); do order=$$((order + 1)); \
+		install -Dm644 $(DEBIAN)/kernel/drivers/$$driver.ko $@.tree/lib/drivers/$$order-$$driver.ko || exit; done
+	$(Q)chmod -R u=rwX,go=rX $@.tree && $(call pack,$@.tree,$@)
+
+$(TARGET)/kernel-release: $(HAVE_KERNEL)
+	$(Q)cd $(@D) && ln -f debian/kernel/boot/vmlinuz-* vmlinuz && ls debian/kernel/boot | sed -n 's/^vmlinuz-//p' >$(@F)
+
 $(TARGET)/package-%.cpio: | $(HAVE_DEBIAN)
-	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/package-$* $*+
-	$(Q)$(call pack,$(DEBIAN)/package-$*,$@)
+	$(Q)qemu-scripts/pack-packages $(DEBIAN_ARCH) $(TARGET) $* $*
 
 $(TARGET)/qemu-system-x86_64: qemu-scripts/qemu-pmu.patch | $(BUILD)/have-x86_64-packages
 	$(Q)qemu-scripts/build-qemu $< $@
 
-.PHONY: runner run
-runner: $(TARGET)/pmuvisor.efi $(TARGET)/root.cpio $(TARGET)/kmod/module.cpio \
-	$(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config $(EMULATOR)
+RUNNER_FILES := pmuvisor.efi root.cpio kmod/module.cpio kernel-release $(if $(DRIVERS),drivers.cpio agent.cpio) \
+	$(notdir $(EMULATOR))
+
+.PHONY: runner run image
+runner: $(addprefix $(TARGET)/,$(RUNNER_FILES)) $(BUILD)/bin/pmuvctl $(BUILD)/bin/describe-config
 	@:
 
 all: runner
@@ -35,3 +51,9 @@ run: all ## boot two tenants under QEMU, and print their bill
 	@echo && $(BUILD)/bin/pmuvctl bill $(DEMO_BILL) --by cgroup
 	@echo && echo "Statements to open in a browser:"
 	@$(BUILD)/bin/pmuvctl report $(DEMO_BILL) --out $(BUILD)/demo
+
+CONFIG := $(DEMO)/pmuvisor.conf
+IMAGE := $(TARGET)/pmuvisor.img
+
+image: all ## a bootable disk of CONFIG=DIR/pmuvisor.conf and its kernels, at IMAGE=
+	$(Q)qemu-scripts/run "$$(dirname '$(CONFIG)')" --arch $(ARCH) --image '$(IMAGE)'

@@ -9,14 +9,15 @@ $(BUILD)/have-%-packages: qemu-scripts/packages
 
 $(HAVE_DEBIAN): | $(HAVE_TOOLS) $(BUILD)/have-$(ARCH)-packages
 	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
-		libncurses-dev ncurses-base
+		libncurses-dev ncurses-base libncursesw6 libtinfo6
 	$(Q)mkdir $(DEBIAN)/base/newlib
 	$(Q)tar -xf $(DEBIAN)/base/usr/src/newlib/*.tar.xz -C $(DEBIAN)/base/newlib \
 		--strip-components=3 --wildcards '*/newlib/libc'
 	$(Q)touch $@
 
 # kernel.done is Debian's usual one, and kernel-6.12.done another series.
+$(HAVE_KERNEL): KEPT_DRIVERS := $(DRIVERS)
 $(DEBIAN)/kernel%done: | $(HAVE_DEBIAN)
-	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(@:.done=) \
+	$(Q)DRIVERS='$(KEPT_DRIVERS)' qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(@:.done=) \
 		$(foreach part,image headers,linux-$(part)$(patsubst %.,%,$*)-$(KERNEL_FLAVOUR)@)
 	$(Q)touch $@

@@ -18,26 +18,28 @@ await_end() {
 	timeout 3 tail --pid="$1" -s 0.05 -f /dev/null || true
 }
 
+# Its arguments are more options.
 machine_start_qemu() {
 	local command
 
 	machine_command
-	mkfifo "$work/serial"
+	record_run "${command[@]}"
+	[ -e "$work/serial" ] || mkfifo "$work"/{serial,monitor.in,monitor.out}
 	LC_ALL=C sed -uE 's/\x1b\[[0-9;=?]*[A-Za-z]|\r//g; /^$/d' <"$work/serial" >"$out/hypervisor.log" &
 	log_filter=$!
 	start_child "${command[0]}" -serial "file:$work/serial" "${command[@]:1}" -smp "$pcpus" -m "$memory" \
 		-seed "$seed" -nodefaults -display none -no-reboot -boot menu=on,splash-time=0 \
 		-chardev "socket,id=channel,path=$work/channel,server=on,wait=off" \
 		-drive "if=none,id=volume,format=raw,readonly=on,file=$work/disk" \
-		-device virtio-blk-pci,drive=volume,bootindex=0 -device virtio-rng-pci "${qemu_options[@]}" \
-		2>"$work/qemu.log"
+		-device virtio-blk-pci,drive=volume,bootindex=0 -device virtio-rng-pci \
+		-monitor "pipe:$work/monitor" "${devices[@]}" "${qemu_options[@]}" "$@" 2>"$work/qemu.log"
 	qemu=$child
 }
 
 machine_start_collector() {
 	local child echo=(--echo)
 
-	[ -z "$quiet" ] || echo=()
+	[[ -z $quiet && (-z $shell || ! -t 0) ]] || echo=()
 	start_child pmuvctl collect --ledger "$out/ledger.db" --socket "$PMUV_SOCKET" --logs "$out" \
 		--interval 1 "${echo[@]}" "$work/channel"
 	collector=$child
@@ -73,7 +75,7 @@ machine_check() {
 	elif [ "$stopped" = collector ]; then
 		machine_revive_collector
 	elif [ $((SECONDS - started)) -gt "$timeout" ]; then
-		abort "$EXIT_TIMEOUT" "timeout after $timeout s"
+		abort "$EXIT_TIMEOUT" "timeout after $timeout s"$'\n'"$(inspect_cpus)"
 	fi
 }
 
@@ -102,6 +104,7 @@ machine_start() {
 	say "booting ${tenants[*]} on $arch with $pcpus pCPUs (--seed $seed)"
 	started=$SECONDS
 	machine_start_qemu
+	[ -z "$gdb" ] || inspect_await_gdb
 	# Until then, the firmware could take the collector's requests for keys.
 	until hypervisor_is_up; do
 		machine_check

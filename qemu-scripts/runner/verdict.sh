@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# What became of each job and of the operator, on the terminal and as JUnit XML.
+# What became of each job and of the operator, on the terminal and as JUnit XML and TAP.
 
-cases='' case_count=0 failures=0 skips=0
+cases='' tap='' case_count=0 failures=0 skips=0
 
 prepare_output() {
 	mkdir -p "$out" || refuse "cannot create $out"
-	rm -f "$out"/ledger.db{,-wal,-shm,-journal} "$out/junit.xml"
+	rm -f "$out"/ledger.db{,-wal,-shm,-journal} "$out"/{junit.xml,results.tap,run.ini,registers.txt,status.txt}
 	: >"$out/hypervisor.log"
 }
 
@@ -17,8 +17,8 @@ xml() {
 	printable <<<"$1" | sed 's/&/\&amp;/g; s/</\&lt;/g; s/>/\&gt;/g; s/"/\&quot;/g'
 }
 
-# record NAME [failure|error|skipped MESSAGE]
-record() {
+# add_case NAME [failure|error|skipped MESSAGE]
+add_case() {
 	case_count=$((case_count + 1))
 	cases+="  <testcase classname=\"$(xml "${scenario##*/}")\" name=\"$(xml "$1")\">"
 	if [ $# -gt 1 ]; then
@@ -27,9 +27,15 @@ record() {
 		if [ "$2" = skipped ]; then skips=$((skips + 1)); else failures=$((failures + 1)); fi
 	fi
 	cases+=$'</testcase>\n'
+	case ${2-} in
+	'') tap+="ok $case_count - $1"$'\n' ;;
+	skipped) tap+="ok $case_count - $1 # SKIP"$'\n' ;;
+	*) tap+="not ok $case_count - $1"$'\n'$(printable <<<"$3" | sed 's/^/# /')$'\n' ;;
+	esac
 }
 
-write_junit() {
+write_results() {
+	printf 'TAP version 13\n1..%s\n%s' "$case_count" "$tap" >"$out/results.tap"
 	cat >"$out/junit.xml" <<-EOF
 		<?xml version="1.0" encoding="UTF-8"?>
 		<testsuite name="$(xml "${scenario##*/}")" tests="$case_count" failures="$failures" skipped="$skips" time="$SECONDS">
@@ -38,16 +44,16 @@ write_junit() {
 }
 
 abort() {
-	record machine failure "$2"
-	write_junit
+	add_case machine failure "$2"
+	write_results
 	exit "$1"
 }
 
 judge_status() {
 	case $2 in
-	0) record "$1" ;;
-	"$EXIT_SKIPPED") record "$1" skipped "$1: skipped" ;;
-	*) record "$1" failure "$1: failed with status $2" ;;
+	0) add_case "$1" ;;
+	"$EXIT_SKIPPED") add_case "$1" skipped "$1: skipped" ;;
+	*) add_case "$1" failure "$1: failed with status $2" ;;
 	esac
 }
 
@@ -58,7 +64,7 @@ unpack_results() {
 	mkdir "$out/$1.out"
 	LC_ALL=C sed -n 's/.*pmuv-out: //p' "$log" | base64 -d |
 		tar -xzi -C "$out/$1.out" --no-same-owner --no-same-permissions ||
-		record "$1 /out" failure "$1: its /out arrived damaged"
+		add_case "$1 /out" failure "$1: its /out arrived damaged"
 	LC_ALL=C sed -i '/^pmuv-out: /d' "$log"
 }
 
@@ -71,7 +77,7 @@ judge_tenants() {
 		status=$(LC_ALL=C sed -n 's/.*pmuv-job: boot [0-9]* ended with status \([0-9]*\)$/\1/p' \
 			"$out/$tenant.log" | tail -n 1)
 		if grep -q "^$tenant,crashed," "$work/status"; then
-			record "$tenant" failure "$tenant: its kernel crashed: see $out/$tenant.log"
+			add_case "$tenant" failure "$tenant: its kernel crashed: see $out/$tenant.log"
 		else
 			judge_status "$tenant" "${status:-0}"
 		fi
@@ -79,7 +85,7 @@ judge_tenants() {
 }
 
 conclude() {
-	write_junit
+	write_results
 	say "$((case_count - failures - skips)) passed, $failures failed, $skips skipped in $SECONDS s; the results are in $out"
 	[ "$failures" = 0 ] || exit "$EXIT_FAILED"
 	[ "$skips" = 0 ] || exit "$EXIT_SKIPPED"

@@ -102,6 +102,10 @@ Test(workload, paths_of_each_runtime_are_recognised)
 		{ "/system.slice/podman.slice", "", "", "", WORKLOAD_NONE },
 		{ "/", "", "", "", WORKLOAD_NONE },
 		{ "(untagged)", "", "", "", WORKLOAD_NONE },
+		{ "/machine.slice/crun-shop.scope/container", "", "shop", "crun-shop.scope",
+		  WORKLOAD_NONE },
+		{ "/runc-a.b.scope", "", "a.b", "runc-a.b.scope", WORKLOAD_CONTAINER },
+		{ "/runc-.scope", "", "", "runc-.scope", WORKLOAD_UNIT },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
