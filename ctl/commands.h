@@ -10,6 +10,6 @@ extern const struct command status_command, console_command, vcpus_command, pcpu
 
 /* These need only a ledger. */
 extern const struct command usage_command, bill_command, report_command, invoice_command,
-	reconcile_command, serve_command, rollup_command;
+	reconcile_command, serve_command, rollup_command, compare_command;
 
 #endif

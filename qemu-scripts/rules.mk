@@ -44,13 +44,9 @@ runner: $(addprefix $(TARGET)/,$(RUNNER_FILES)) $(BUILD)/bin/pmuvctl $(BUILD)/bi
 all: runner
 
 DEMO := qemu-scripts/examples/demo
-DEMO_BILL := --ledger $(BUILD)/demo/ledger.db --rates $(DEMO)/rates.csv
 
 run: all ## boot two tenants under QEMU, and print their bill
 	@qemu-scripts/run $(DEMO) --arch $(ARCH) --pcpus 2 --out $(BUILD)/demo
-	@echo && $(BUILD)/bin/pmuvctl bill $(DEMO_BILL) --by cgroup
-	@echo && echo "Statements to open in a browser:"
-	@$(BUILD)/bin/pmuvctl report $(DEMO_BILL) --out $(BUILD)/demo
 
 CONFIG := $(DEMO)/pmuvisor.conf
 IMAGE := $(TARGET)/pmuvisor.img

@@ -4,9 +4,9 @@ KERNEL_FLAVOUR := arm64
 LINUX_HEADERS := /usr/$(TRIPLET)/include
 GUEST_LOADER := /usr/$(TRIPLET)/lib/ld-linux-aarch64.so.1
 
-# What Debian's kernel needs for a disk and a network card, in the order of loading.
+# What Debian's kernel needs for a disk, a network card and systemd, in the order of loading.
 DRIVERS := virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk failover net_failover virtio_net \
-	crc16 crc32c_generic mbcache jbd2 ext4
+	crc16 crc32c_generic mbcache jbd2 ext4 autofs4
 
 # With no FP or SIMD in the hypervisor, an exit need not save the guest's.
 ARCH_CFLAGS := -mgeneral-regs-only -mno-outline-atomics

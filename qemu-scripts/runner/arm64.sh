@@ -6,13 +6,13 @@ readonly MACHINE_BOOT_FILE=BOOTAA64.EFI MACHINE_TRIPLET=aarch64-linux-gnu MACHIN
 readonly MACHINE_FIRMWARE=/usr/share/qemu-efi-aarch64/QEMU_EFI.fd MACHINE_SHARES_COUNTERS=yes MACHINE_IOMMU=smmuv3
 
 machine_command() {
-	local clock=(-accel tcg -icount "shift=0,sleep=off")
+	local clock=(-accel tcg -icount "shift=0,sleep=off") iommu=${has_devices[*]:+,iommu=$MACHINE_IOMMU}
 
 	# With sleep=off, an idle guest's clock would race ahead of a person, a script or a disk.
-	[[ ! -e $scenario/operator && -z $shell$has_devices ]] || clock=(-accel tcg -icount "shift=0,sleep=on")
+	[[ ! -e $scenario/operator && -z $shell$iommu ]] || clock=(-accel tcg -icount "shift=0,sleep=on")
 	[ -z "$parallel" ] || clock=(-accel "tcg,thread=multi")
 	command=("${emulator:-qemu-system-aarch64}" "${clock[@]}" -cpu "${cpu:-cortex-a72}"
-		-M "virt,virtualization=on,gic-version=3${has_devices:+,iommu=$MACHINE_IOMMU}" -bios "$MACHINE_FIRMWARE"
+		-M "virt,virtualization=on,gic-version=3$iommu" -bios "$MACHINE_FIRMWARE"
 		-global virtio-mmio.force-legacy=false -device virtio-serial-device
 		-device "virtconsole,chardev=channel")
 }

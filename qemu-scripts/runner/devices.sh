@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Tenants' disks and network cards: virtio functions, each behind a root port of its own.
 
-readonly DEVICES_MAX=24 DEVICES_SUBNET=10.0.2 # QEMU's own; .2 is this computer, and .3 its DNS
+readonly DEVICES_MAX=24
 devices=() # QEMU's options
-device_count=0 has_devices=''
-declare -A networks=() forwards=() addresses=() disk_sizes=()
+device_count=0
+declare -A networks=() cards=() addresses=() disk_sizes=() has_devices=()
 
 # devices_plug TENANT/KEY DEVICE adds its name to $names. The firmware numbers buses in this order.
 devices_plug() {
@@ -34,25 +34,32 @@ devices_add_disk() {
 	devices_plug "$setting" "virtio-blk-pci,num-queues=1,drive=disk$device_count"
 }
 
-devices_add_ports() {
-	local tenant=$1 hub=$2 pairs pair
-
-	read -ra pairs <<<"${config_values[$tenant/ports]//,/ }"
-	for pair in "${pairs[@]}"; do
-		[[ $pair =~ ^([1-9][0-9]{0,4}):([1-9][0-9]{0,4})$ && ${pair%:*} -lt 65536 && ${pair#*:} -lt 65536 ]] ||
-			config_refuse "$tenant/ports" "ports: '$pair' is not HERE:THERE, such as 8080:80"
-		forwards[$hub]+=",hostfwd=tcp:127.0.0.1:${pair%:*}-${addresses[$tenant]}:${pair#*:}"
-	done
+# devices_add_card TENANT/KEY NETDEV ADDRESS
+devices_add_card() {
+	devices+=(-netdev "$2,id=card$device_count")
+	devices_plug "$1" "virtio-net-pci,netdev=card$device_count,mac=52:54:00:00:00:$(printf %02x "$device_count")"
+	cards[${1%/*}]+=$3$'\n'
 }
 
-devices_add_card() {
-	local tenant=$1 setting=$2 network=${config_values[$1/network]:-/$1} number=$((101 + ${#addresses[@]}))
-	local hub=${networks[${network,,}]:-${#networks[@]}}
+devices_join_network() {
+	local tenant=$1 network=${config_values[$1/network],,} address=10.0.1.$((1 + ${#addresses[@]}))
 
-	networks[${network,,}]=$hub addresses[$tenant]=$DEVICES_SUBNET.$number
-	devices_add_ports "$tenant" "$hub"
-	devices+=(-netdev "hubport,id=card$number,hubid=$hub")
-	devices_plug "$setting" "virtio-net-pci,netdev=card$number,mac=52:54:00:00:00:$(printf %x $number)"
+	networks[$network]=${networks[$network]:-${#networks[@]}} addresses[$tenant]=$address
+	devices_add_card "$tenant/network" "hubport,hubid=${networks[$network]}" "$address/24"
+}
+
+# A card of its own, as QEMU's gateway would answer whatever it overheard on a network.
+devices_add_gateway() {
+	local tenant=$1 setting=$2 gateway=user,ipv6=off,restrict=on pairs pair
+
+	[ -z "$online" ] || gateway=user,ipv6=off
+	read -ra pairs <<<"${config_values[$tenant/ports]//,/ }"
+	for pair in "${pairs[@]}"; do
+		[[ $pair =~ ^[1-9][0-9]{0,4}:[1-9][0-9]{0,4}$ && ${pair%:*} -lt 65536 && ${pair#*:} -lt 65536 ]] ||
+			config_refuse "$setting" "ports: '$pair' is not HERE:THERE, such as 8080:80"
+		gateway+=",hostfwd=tcp:127.0.0.1:${pair%:*}-10.0.2.15:${pair#*:}"
+	done
+	devices_add_card "$setting" "$gateway" "10.0.2.15/24 10.0.2.2"
 }
 
 devices_add_tenant() {
@@ -63,8 +70,9 @@ devices_add_tenant() {
 	for key in disk root; do
 		! config_has "$tenant/$key" || { devices_add_disk "$tenant" "$tenant/$key" && break; }
 	done
-	for key in network ports; do
-		! config_has "$tenant/$key" || { devices_add_card "$tenant" "$tenant/$key" && break; }
+	! config_has "$tenant/network" || devices_join_network "$tenant"
+	for key in ports ${online:+network}; do
+		! config_has "$tenant/$key" || { devices_add_gateway "$tenant" "$tenant/$key" && break; }
 	done
 	for key in packages disk root network ports; do
 		config_replace "$tenant/$key"
@@ -72,30 +80,19 @@ devices_add_tenant() {
 	done
 	if config_has "$tenant/devices"; then
 		[ -z "$names" ] || config_refuse "$last" "give devices, or a disk and a network, but not both"
-		has_devices=yes
+		has_devices[$tenant]=yes
 	elif [ -n "$names" ]; then
 		config_replace "$last" "devices =$names"
-		has_devices=yes
+		has_devices[$tenant]=yes
 	fi
-}
-
-# Without --online, QEMU's end of a network passes on only the forwarded ports.
-devices_add_gateways() {
-	local hub restrict=on
-
-	[ -z "$online" ] || restrict=off
-	for hub in "${networks[@]}"; do
-		devices+=(-netdev "user,id=gateway$hub,ipv6=off,restrict=$restrict${forwards[$hub]-}"
-			-netdev "hubport,id=uplink$hub,hubid=$hub,netdev=gateway$hub")
-	done
 }
 
 devices_describe_network() {
 	local tenant=$1 etc=$2 other
 
 	echo "127.0.0.1 localhost" >"$etc/hosts"
-	[[ -v addresses[$tenant] ]] || return 0
+	[[ -v cards[$tenant] ]] || return 0
 	for other in "${!addresses[@]}"; do echo "${addresses[$other]} $other"; done | sort >>"$etc/hosts"
-	echo "${addresses[$tenant]}/24 $DEVICES_SUBNET.2" >"$etc/pmuv/address"
-	[ -z "$online" ] || echo "nameserver $DEVICES_SUBNET.3" >"$etc/resolv.conf"
+	printf %s "${cards[$tenant]}" >"$etc/pmuv/cards"
+	[ -z "$online" ] || echo "nameserver 10.0.2.3" >"$etc/resolv.conf"
 }

@@ -72,6 +72,11 @@ inspect_shell_has_ended() {
 }
 
 inspect_shell() {
+	# While a tenant boots, what is typed at it may be thrown away.
+	until grep -aq "^$shell# " "$out/$shell.log" || inspect_shell_has_ended; do
+		machine_check
+		sleep 0.1
+	done
 	say "a shell in $shell follows; exit ends it"
 	pmuvctl console --raw "$shell" <&0 &
 	child=$!

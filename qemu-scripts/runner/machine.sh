@@ -129,6 +129,7 @@ machine_stop() {
 	local process
 
 	if is_running "$collector" && is_running "$qemu"; then
+		{ kill -KILL "$child" && wait "$child"; } 2>/dev/null || true
 		kill -TERM "$collector"
 		await_end "$collector"
 	fi

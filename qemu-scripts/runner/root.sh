@@ -101,9 +101,7 @@ root_create() {
 	local tenant=$1 layers=() early=("$built/root.cpio")
 
 	[ "${config_values[$tenant/agent]}" = 0 ] || root_add_module
-	if [[ -v addresses[$tenant] || -v disk_sizes[$tenant] ]] || config_has "$tenant/disk" || config_has "$tenant/devices"; then
-		[[ -n $kernel || ! -e $built/drivers.cpio ]] || early+=("$built/drivers.cpio")
-	fi
+	[[ ! -v has_devices[$tenant] || -n $kernel || -z $MACHINE_IOMMU ]] || early+=("$built/drivers.cpio")
 	early+=("${layers[@]}")
 	layers=()
 	root_add_packages "$tenant"

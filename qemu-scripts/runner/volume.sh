@@ -39,7 +39,6 @@ volume_fill() {
 	for tenant in "${tenants[@]}"; do
 		devices_add_tenant "$tenant"
 	done
-	devices_add_gateways
 	for tenant in "${tenants[@]}"; do
 		volume_add_tenant "$tenant"
 	done

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/compare/outcome.h"
+
+#include "ctl/billing/statement.h"
+
+static void outcome_add(GTree *counts, const struct line *line, const char *cgroup,
+			const struct item *item)
+{
+	char *key = g_strjoin("\t", line->tenancy->name, cgroup, item->event, NULL);
+	uint128_t *sum = g_tree_lookup(counts, key);
+
+	if (sum) {
+		*sum += item->count;
+		g_free(key);
+	} else {
+		g_tree_insert(counts, key, g_memdup2(&item->count, sizeof(item->count)));
+	}
+}
+
+/* What a tenant holds grows while it is idle, and so says nothing about any code. */
+static void outcome_visit(struct line *const *lines, size_t count, void *counts)
+{
+	for (size_t i = 0; i < count; i++) {
+		for (unsigned int j = 0; j < lines[i]->items->len; j++) {
+			const struct item *item = &g_array_index(lines[i]->items, struct item, j);
+
+			if (item->unsupported || g_str_equal(item->event, USAGE_VCPUS_HELD) ||
+			    g_str_equal(item->event, USAGE_MEMORY_HELD))
+				continue;
+			outcome_add(counts, lines[i], lines[i]->part, item);
+			outcome_add(counts, lines[i], OUTCOME_TOTAL, item);
+		}
+	}
+}
+
+static bool outcome_load_counts(GTree *counts, const char *path, GError **error)
+{
+	struct statement statement = { .db = ledger_open(path, LEDGER_EXISTING, error),
+				       .period = { 0, UTC_NEVER },
+				       .by = BY_CGROUP };
+	bool loaded;
+
+	if (!statement.db)
+		return false;
+	db_begin(statement.db, false);
+	statement_open(&statement);
+	statement_each(&statement, outcome_visit, counts);
+	statement_close(&statement);
+	loaded = db_end(statement.db, error);
+	db_close(statement.db);
+	return loaded;
+}
+
+bool outcome_load(struct outcome *outcome, const char *directory, GError **error)
+{
+	g_autofree char *record = g_build_filename(directory, OUTCOME_FILE, NULL);
+	g_autofree char *ledger = g_build_filename(directory, "ledger.db", NULL), *status = NULL;
+
+	outcome->record = g_key_file_new();
+	outcome->counts = g_tree_new_full(ctl_compare, NULL, g_free, g_free);
+	if (!g_key_file_load_from_file(outcome->record, record, 0, error)) {
+		g_prefix_error(error, "%s: ", record);
+		return false;
+	}
+	if (!g_key_file_has_group(outcome->record, "setup"))
+		return ctl_error(error, "%s: there is no [setup]", record);
+	status = g_key_file_get_value(outcome->record, "run", "status", NULL);
+	if (!status)
+		return ctl_error(error, "%s: this run has not ended", directory);
+	/* 77 is for a job that was skipped. */
+	if (!g_str_equal(status, "0") && !g_str_equal(status, "77"))
+		return ctl_error(error,
+				 "%s: this run failed with status %.8s, so its counts mean little",
+				 directory, status);
+	return outcome_load_counts(outcome->counts, ledger, error);
+}
+
+void outcome_clear(struct outcome *outcome)
+{
+	g_clear_pointer(&outcome->record, g_key_file_unref);
+	g_clear_pointer(&outcome->counts, g_tree_unref);
+}
+
+/* With @only_unknown, just for the keys of @from that @other lacks. */
+static void outcome_list_differences(GString *list, GKeyFile *from, GKeyFile *other,
+				     bool only_unknown)
+{
+	g_auto(GStrv) keys = g_key_file_get_keys(from, "setup", NULL, NULL);
+
+	for (char **key = keys; *key; key++) {
+		g_autofree char *own = g_key_file_get_value(from, "setup", *key, NULL);
+		g_autofree char *theirs = g_key_file_get_value(other, "setup", *key, NULL);
+
+		if (!theirs)
+			g_string_append_printf(list, "; only one has %s", *key);
+		else if (!only_unknown && !g_str_equal(own, theirs))
+			g_string_append_printf(list, "; %s is '%s' and '%s'", *key, own, theirs);
+	}
+}
+
+bool outcome_same_setup(const struct outcome *base, const struct outcome *new, GError **error)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	outcome_list_differences(list, base->record, new->record, false);
+	outcome_list_differences(list, new->record, base->record, true);
+	return !list->len || ctl_error(error, "the runs' set-ups differ:%s", list->str + 1);
+}
