@@ -35,10 +35,24 @@ endef
 .PHONY: all clean help
 all: ## build the hypervisor, the guest agent and pmuvctl
 
+# Off Debian 12, the same goals are made in a container, if there is an engine for one.
+OS_RELEASE ?= /etc/os-release
+ifeq ($(shell grep -sx VERSION_CODENAME=bookworm $(OS_RELEASE))$(filter clean help,$(MAKECMDGOALS)),)
+ENGINE ?= $(shell command -v podman || command -v docker)
+endif
+
+ifneq ($(ENGINE),)
+.PHONY: container $(MAKECMDGOALS)
+$(sort all $(MAKECMDGOALS)): container
+	@:
+container:
+	$(Q)packaging/in-container $(ENGINE) make $(MAKECMDGOALS) $(filter-out ENGINE=% OS_RELEASE=%,$(MAKEOVERRIDES))
+else
 include arch/$(ARCH)/rules.mk qemu-scripts/setup.mk
 include hv/rules.mk guest-agent/rules.mk ctl/rules.mk
-include qemu-scripts/rules.mk tests/rules.mk tests/hardening.mk tests/lint.mk
+include qemu-scripts/rules.mk packaging/rules.mk tests/rules.mk tests/hardening.mk tests/lint.mk
 -include $(shell find $(BUILD) \( -name debian -o -name servers \) -prune -o -name '*.d' -type f -print 2>/dev/null)
+endif
 
 clean: ## remove all that was built or downloaded
 	rm -rf $(BUILD)

@@ -24,8 +24,14 @@ $(AGENT)/lib/pkgconfig/libpmuv.pc: guest-agent/lib/libpmuv.pc.in guest-agent/lib
 	$(Q)install -Dm644 -t $(AGENT)/include/pmuv/abi abi/guest.h abi/device.h
 	$(Q)mkdir -p $(@D) && sed 's/@VERSION@/$(VERSION)/' $< >$@
 
-$(AGENT)/bin/pmuv: $(call objects,$(ARCH)/guest,$(wildcard guest-agent/cli/*.c)) \
-		$(AGENT)/lib/libpmuv.a
+PMUV_PARTS := $(call objects,$(ARCH)/guest,$(wildcard guest-agent/cli/*.c)) $(AGENT)/lib/libpmuv.a
+
+# For a tenant that has libraries.
+$(AGENT)/bin/pmuv-dynamic: $(PMUV_PARTS)
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D) && $(GUEST_CC) -o $@ $^ $(addprefix $(DEBIAN)/base/lib/$(TRIPLET)/,libncursesw.so.6 libtinfo.so.6) -lm
+
+$(AGENT)/bin/pmuv: $(PMUV_PARTS)
 	$(call say,LD,$@)
 	$(Q)mkdir -p $(@D) && $(GUEST_LINK) -o $@ $^ -lncursesw -ltinfo -lm
 
@@ -33,7 +39,7 @@ KMOD_SOURCES := $(wildcard guest-agent/kmod/*) abi/guest.h abi/device.h
 
 # $(call build_module,KERNEL,DIR), for a kernel that is unpacked under $(DEBIAN).
 build_module = qemu-scripts/build-module $(ARCH) $(TRIPLET) $(VERSION) \
-	$(DEBIAN)/$(1)/usr/src/linux-headers-*-$(DEBIAN_ARCH) $(2)
+	$(DEBIAN)/$(1)/usr/src/linux-headers-*-$(DEBIAN_ARCH) $(2) KCFLAGS=-Werror
 
 $(TARGET)/kmod/module.cpio: $(KMOD_SOURCES) $(HAVE_KERNEL)
 	$(call say,KBUILD,$(@D)/pmuv.ko)

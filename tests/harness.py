@@ -62,6 +62,16 @@ def stat_rows(text, *leading):
             if line and not line.startswith("#")]
 
 
+def scenario(folder, config, job=None):
+    folder.mkdir(exist_ok=True)
+    (folder / "pmuvisor.conf").write_bytes(config.encode())
+    if job:
+        (folder / "web").mkdir()
+        (folder / "web/job").write_text(f"#!/bin/sh\n{job}\n")
+        (folder / "web/job").chmod(0o755)
+    return folder
+
+
 class Run:
     def __init__(self, scenario, out, *options):
         self.out = Path(out)

@@ -1,6 +1,6 @@
 # Linters. Each architecture's code is checked as that architecture; the rest once.
 HAVE_LINTERS := $(BUILD)/have-lint-packages $(HAVE_TEST_TOOLS)
-FOLDERS := abi arch core ctl guest-agent hv qemu-scripts tests
+FOLDERS := abi arch core ctl guest-agent hv packaging qemu-scripts tests
 C_FILES = $(shell find $(FOLDERS) -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell grep -rlE '^\#!/bin/(ba|busybox )?sh|^\# shellcheck shell=' --exclude='*.py' $(FOLDERS))
 

@@ -55,7 +55,7 @@ BARE_START_x86_64 := 0xfff000
 BARE_CFLAGS_arm64 := -mstrict-align
 BARE_CFLAGS_x86_64 := -mno-red-zone --param=min-pagesize=0
 
-$(TARGET)/bare.img: $(addprefix tests/bare/,bare.c $(ARCH).c bare.h bare.lds) abi/guest.h | $(HAVE_DEBIAN)
+$(TARGET)/bare.img: $(wildcard tests/bare/bare.* tests/bare/$(ARCH)*.c) abi/guest.h | $(HAVE_DEBIAN)
 	$(call say,CC,$@)
 	$(Q)$(GUEST_CC) $(BASE_CFLAGS) $(TEST_LENIENCE) $(BARE_CFLAGS_$(ARCH)) -mgeneral-regs-only -ffreestanding \
 		-fno-pie -fno-stack-protector -nostdlib -static -o $@.elf $(filter %.c,$^) -T tests/bare/bare.lds \
@@ -75,7 +75,7 @@ test-needs: test-guest $(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.d
 test-units: $(CHECKED) ## only the tests of core/ and hv/, on the host
 	$(Q)for suite in core hv amd; do $(BUILD)/checked/bin/test-$$suite --timeout 300 || exit; done
 
-test: test-units $(BUILD)/servers.done ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
+test: test-units $(BUILD)/servers.done $(BUILD)/have-deb-packages ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
 	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch test-needs || exit; done
 	$(Q)ARCHES='$(ARCHES)' $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests/system tests/ctl $(if $(ONLY),-k '$(ONLY)')
 

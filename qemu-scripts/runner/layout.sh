@@ -23,6 +23,8 @@ layout_find() {
 
 layout_build() {
 	is_checkout || return 0
+	grep -qsx VERSION_CODENAME=bookworm /etc/os-release ||
+		abort "$EXIT_SETUP" "this is not Debian 12: put 'packaging/in-container podman' (or docker) before this command"
 	mkdir -p "$top/build"
 	env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS flock "$top/build/runner.lock" \
 		make --no-print-directory -C "$top" ARCH="$arch" runner >&2 ||

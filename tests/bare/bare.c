@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* A tenant that tries what no agent would. Its command line has mode=probe, flood, null or kvm. */
+/* A tenant that tries what no agent would. Its command line has mode=probe, flood, spin, dma, null
+ * or kvm. */
 #include "tests/bare/bare.h"
 
 #include <asm-generic/errno-base.h>
@@ -25,7 +26,7 @@ static void print_number(uint64_t number)
 	bare_put((char)('0' + number % 10));
 }
 
-static void check(const char *name, bool holds)
+void bare_check(const char *name, bool holds)
 {
 	print(holds ? "ok: " : "FAILED: ");
 	print(name);
@@ -89,7 +90,7 @@ static void probe_buffers(void)
 
 	for (unsigned int i = 0; i < 16; i++)
 		all_refused &= bare_call(calls[i / 4], addresses[i % 4], 64, 0) == -EFAULT;
-	check("buffers outside memory", all_refused);
+	bare_check("buffers outside memory", all_refused);
 }
 
 static void probe_objects(void)
@@ -101,26 +102,26 @@ static void probe_objects(void)
 
 	for (uint64_t guess = 0; guess < 4096; guess++)
 		all_refused &= control(PMUV_CLOSE, guess >> 4 << 20 | (guess & 15)) == -EBADF;
-	check("a neighbour's handles", all_refused);
-	check("a group", !open_group(PMUV_TYPE_HARDWARE, 1, &request) && !request.unsupported);
+	bare_check("a neighbour's handles", all_refused);
+	bare_check("a group", !open_group(PMUV_TYPE_HARDWARE, 1, &request) && !request.unsupported);
 	stale = request.handle;
-	check("a stale handle", !control(PMUV_CLOSE, stale) && !open_group(0, 1, &request) &&
-					control(PMUV_RESET, stale) == -EBADF);
-	check("an event that the operator left out",
-	      !open_group(PMUV_TYPE_HARDWARE, 0, &request) && request.unsupported);
-	check("a tag as its own ancestor", !announce(1, 0) && !announce(2, 1) && !announce(3, 2) &&
-						   !announce(2, 3) && announce(3, 3) == -EINVAL &&
-						   !bare_call(PMUV_CALL_TAG_SWITCH, 2, 0, 0));
-	check("registers across fast calls",
-	      bare_call_keeps_registers(PMUV_CALL_TAG_SWITCH, 1) &&
-		      bare_call_keeps_registers(PMUV_CALL_TAG_SWITCH, 2) &&
-		      bare_call_keeps_registers(PMUV_CALL_TAG_MOVE, 99));
+	bare_check("a stale handle", !control(PMUV_CLOSE, stale) && !open_group(0, 1, &request) &&
+					     control(PMUV_RESET, stale) == -EBADF);
+	bare_check("an event that the operator left out",
+		   !open_group(PMUV_TYPE_HARDWARE, 0, &request) && request.unsupported);
+	bare_check("a tag as its own ancestor",
+		   !announce(1, 0) && !announce(2, 1) && !announce(3, 2) && !announce(2, 3) &&
+			   announce(3, 3) == -EINVAL && !bare_call(PMUV_CALL_TAG_SWITCH, 2, 0, 0));
+	bare_check("registers across fast calls",
+		   bare_call_keeps_registers(PMUV_CALL_TAG_SWITCH, 1) &&
+			   bare_call_keeps_registers(PMUV_CALL_TAG_SWITCH, 2) &&
+			   bare_call_keeps_registers(PMUV_CALL_TAG_MOVE, 99));
 	while (!(result = announce(key, 1)))
 		key++;
-	check("the quota of tags", result == -ENOSPC && key < 500);
+	bare_check("the quota of tags", result == -ENOSPC && key < 500);
 	while (!(result = open_group(PMUV_TYPE_SOFTWARE, 0, &request)))
 		;
-	check("the quota of groups", result == -ENOSPC);
+	bare_check("the quota of groups", result == -ENOSPC);
 }
 
 static bool wild_calls_are_answered(unsigned int count)
@@ -162,30 +163,30 @@ static void probe_changing_buffer(void)
 		refused |= result == -EINVAL;
 		sane &= result == -EINVAL || (result >= 0 && result < 1 << 20);
 	}
-	check("a buffer that changes", sane);
+	bare_check("a buffer that changes", sane);
 }
 
 static void probe(bool first_boot)
 {
 	uint64_t leftovers = 0;
 
-	check("clean registers", bare_registers_are_clean());
+	bare_check("clean registers", bare_registers_are_clean());
 	for (volatile uint64_t *word = (uint64_t *)SPARE_MEMORY; (uintptr_t)word < END;
 	     word += 500) {
 		leftovers |= *word;
 		*word = UINT64_MAX;
 	}
-	check("clean memory", !leftovers);
+	bare_check("clean memory", !leftovers);
 	for (const struct bare_probe *each = bare_probes; each->name; each++) {
 		unsigned long faults = bare_faults;
 
 		for (int time = 0; time < 100; time++)
 			each->run();
-		check(each->name, bare_faults == faults + 100);
+		bare_check(each->name, bare_faults == faults + 100);
 	}
 	probe_buffers();
 	probe_objects();
-	check("wild arguments", wild_calls_are_answered(5000));
+	bare_check("wild arguments", wild_calls_are_answered(5000));
 	probe_changing_buffer();
 	bare_stop(first_boot);
 }
@@ -229,6 +230,13 @@ void bare_main(const char *boot_data, unsigned long size)
 		probe(contains(boot_data, size, "PMUV_BOOT=1"));
 	if (contains(boot_data, size, "mode=flood"))
 		flood();
+	if (contains(boot_data, size, "mode=spin"))
+		for (;;)
+			;
+	if (bare_misdirect_dma && contains(boot_data, size, "mode=dma")) {
+		bare_misdirect_dma();
+		bare_stop(contains(boot_data, size, "PMUV_BOOT=1"));
+	}
 	if (on_kvm || contains(boot_data, size, "mode=null")) {
 		print("= null ");
 		print_number(bare_null_call_cost(on_kvm));

@@ -43,6 +43,10 @@ bool bare_call_keeps_registers(uint64_t call, uint64_t key);
 /* Instructions that the least hypercall adds, where the clock counts them; else 0. */
 uint64_t bare_null_call_cost(bool on_kvm);
 
+/* Where tenants have devices. */
+__attribute__((weak)) void bare_misdirect_dma(void);
+
+void bare_check(const char *name, bool holds);
 _Noreturn void bare_stop(bool reboot);
 _Noreturn void bare_main(const char *boot_data, unsigned long size);
 

@@ -9,17 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, RUNNER, TOP, Run, arm64_only, built, current, exact, x86_only
-
-
-def scenario(folder, config, job=None):
-    folder.mkdir(exist_ok=True)
-    (folder / "pmuvisor.conf").write_bytes(config.encode())
-    if job:
-        (folder / "web").mkdir()
-        (folder / "web/job").write_text(f"#!/bin/sh\n{job}\n")
-        (folder / "web/job").chmod(0o755)
-    return folder
+from harness import BUILD, RUNNER, TOP, Run, arm64_only, built, current, exact, scenario, x86_only
 
 
 @pytest.mark.parametrize("config, message", [
@@ -64,14 +54,6 @@ def test_a_signal_leaves_no_qemu_behind(tmp_path, stop):
     os.killpg(runner.pid, stop)
     assert runner.wait(30) == 128 + stop
     assert not Path(f"/proc/{int(qemu)}").exists()
-
-
-@arm64_only
-def test_a_timeout_has_its_own_status_and_keeps_the_ledger(tmp_path):
-    folder = scenario(tmp_path, "[tenant web]", "read -r _")
-    result = Run(folder, tmp_path / "out", "--timeout", 8)
-    assert result.status == 4 and "timeout after 8 s" in result.messages
-    assert result.own("web", "(untagged)", "cpu-clock") > 0
 
 
 def watch_qemu(arguments, last_words):

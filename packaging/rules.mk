@@ -1,0 +1,59 @@
+# make install, and Debian's packages. Any path here may have spaces in it.
+PREFIX := /usr/local
+DESTINATION = $(DESTDIR)$(PREFIX)
+RUNNER_HOME = $(DESTINATION)/lib/pmuvisor
+GUEST_LIB = $(DESTINATION)/lib/$(TRIPLET)
+MODULE_SOURCE = $(DESTINATION)/src/pmuv-$(VERSION)
+
+# $(call put,MODE,FILES,FOLDER)
+put = install -Dm$(1) -t "$(3)" $(2)
+
+.PHONY: install install-ctl install-runner install-port install-library install-agent deb
+install: install-ctl install-runner ## the runner, pmuvctl and libpmuv, by PREFIX= and DESTDIR=; ARCH= narrows it
+	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch install-port install-library || exit; done
+
+install-ctl: $(BUILD)/bin/pmuvctl
+	$(Q)$(call put,755,$<,$(DESTINATION)/bin)
+	$(Q)$(call put,644,ctl/man/pmuvctl.1,$(DESTINATION)/share/man/man1)
+	$(Q)install -Dm644 ctl/pmuvctl.sysusers "$(DESTINATION)/lib/sysusers.d/pmuvctl.conf"
+	$(Q)sed 's|/usr/bin/pmuvctl|"$(PREFIX)/bin/pmuvctl"|' ctl/pmuvctl-collect.service | \
+		install -Dm644 /dev/stdin "$(DESTINATION)/lib/systemd/system/pmuvctl-collect.service"
+
+install-runner: $(BUILD)/bin/describe-config
+	$(Q)$(call put,755,$<,$(RUNNER_HOME))
+	$(Q)$(call put,755,$(addprefix qemu-scripts/,run build-module make-disk pack-packages unpack-packages),$(RUNNER_HOME)/qemu-scripts)
+	$(Q)$(call put,644,qemu-scripts/runner/*.sh,$(RUNNER_HOME)/qemu-scripts/runner)
+	$(Q)$(call put,644,guest-agent/kmod/*,$(RUNNER_HOME)/guest-agent/kmod)
+	$(Q)$(call put,644,abi/guest.h abi/device.h,$(RUNNER_HOME)/abi)
+	$(Q)echo $(VERSION) | install -m644 /dev/stdin "$(RUNNER_HOME)/version"
+	$(Q)install -d "$(DESTINATION)/bin" "$(DESTINATION)/share/pmuvisor"
+	$(Q)ln -sf ../lib/pmuvisor/qemu-scripts/run "$(DESTINATION)/bin/pmuvisor-run"
+	$(Q)cp -r qemu-scripts/examples "$(DESTINATION)/share/pmuvisor" && chmod -R u=rwX,go=rX "$(DESTINATION)/share/pmuvisor"
+	$(Q)$(call put,644,qemu-scripts/pmuvisor-run.1,$(DESTINATION)/share/man/man1)
+	$(Q)$(call put,644,README.md,$(DESTINATION)/share/doc/pmuvisor)
+	$(Q)$(call put,644,docs/*,$(DESTINATION)/share/doc/pmuvisor/docs)
+
+install-port: runner
+	$(Q)for file in $(RUNNER_FILES) vmlinuz pmuvisor.so; do \
+		install -Dm644 $(TARGET)/$$file "$(RUNNER_HOME)/$(ARCH)/$$file" || exit; done
+	$(Q)$(if $(EMULATOR),chmod 755 "$(RUNNER_HOME)/$(ARCH)/$(notdir $(EMULATOR))")
+
+install-library: $(addprefix $(AGENT)/lib/,libpmuv.a libpmuv.so.1 pkgconfig/libpmuv.pc)
+	$(Q)$(call put,644,$(filter-out %.pc,$^),$(GUEST_LIB)) && ln -sf libpmuv.so.1 "$(GUEST_LIB)/libpmuv.so"
+	$(Q)sed 's|^prefix=.*|&/..|' $(filter %.pc,$^) | install -Dm644 /dev/stdin "$(GUEST_LIB)/pkgconfig/libpmuv.pc"
+	$(Q)$(call put,644,guest-agent/lib/pmuv.h,$(DESTINATION)/include/pmuv)
+	$(Q)$(call put,644,abi/guest.h abi/device.h,$(DESTINATION)/include/pmuv/abi)
+	$(Q)$(call put,644,guest-agent/man/libpmuv.3,$(DESTINATION)/share/man/man3)
+
+install-agent: $(AGENT)/bin/pmuv-dynamic install-library ## pmuv, libpmuv and the module's source, for a tenant of ARCH=
+	$(Q)install -D $< "$(DESTINATION)/bin/pmuv"
+	$(Q)$(call put,644,guest-agent/man/pmuv.1,$(DESTINATION)/share/man/man1)
+	$(Q)install -Dm644 guest-agent/cli/pmuv.bash "$(DESTINATION)/share/bash-completion/completions/pmuv"
+	$(Q)$(call put,644,guest-agent/kmod/*,$(MODULE_SOURCE))
+	$(Q)$(call put,644,abi/guest.h abi/device.h,$(MODULE_SOURCE)/abi)
+	$(Q)sed 's/[#]MODULE_VERSION[#]/$(VERSION)/' packaging/debian/pmuv-dkms.dkms | install -m644 /dev/stdin "$(MODULE_SOURCE)/dkms.conf"
+	$(Q)echo pmuv | install -Dm644 /dev/stdin "$(DESTINATION)/lib/modules-load.d/pmuv.conf"
+
+deb: $(BUILD)/have-deb-packages ## Debian packages, in build/deb
+	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch all || exit; done
+	+$(Q)packaging/build-deb $(VERSION) $(BUILD)/deb $(ARCHES)
