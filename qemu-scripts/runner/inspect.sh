@@ -20,7 +20,7 @@ inspect_place() {
 	offset=$((16#$1 - ${base:-0}))
 	if [[ -n $base && $2 != user && $offset -ge 0 && $offset -lt $(stat -Lc %s "${efi:-$built/pmuvisor.efi}") ]]; then
 		printf -v offset '0x%x' "$offset"
-		name=$("$MACHINE_TRIPLET-addr2line" -fie "$(inspect_symbols)" "$offset" 2>/dev/null | sed -n 'p;n' | xargs) || true
+		name=$("$MACHINE_TRIPLET-addr2line" -fie "$(inspect_symbols)" "$offset" 2>/dev/null | sed -n 'p;n' | uniq | xargs) || true
 		echo "in the hypervisor at +$offset${name:+ (${name// / < })}"
 	elif ! hypervisor_is_up; then
 		echo "in the firmware at 0x$1"
@@ -32,7 +32,6 @@ inspect_place() {
 inspect_cpus() {
 	local index=0 address mode
 
-	timeout 5 pmuvctl status >"$out/status.txt" 2>/dev/null || echo "the hypervisor does not answer"
 	# shellcheck disable=SC2016 # the inner shell expands them
 	timeout 10 sh -c 'printf "info registers -a\ninfo status\n" >"$0.in" && sed "/^VM status/q" <"$0.out"' \
 		"$work/monitor" | tr -d '\r' >"$out/registers.txt" || true
@@ -43,6 +42,7 @@ inspect_cpus() {
 			echo "CPU $((index++)) is $(inspect_place "$address" "$mode")"
 		fi
 	done < <(machine_read_registers <"$out/registers.txt")
+	timeout 5 pmuvctl status >"$out/status.txt" 2>/dev/null || echo "the hypervisor does not answer"
 }
 
 # The firmware loads an image at the same address each time, so one boot finds that for the next.

@@ -27,13 +27,13 @@ suite_run() {
 	trap 'kill -TERM "$child" 2>/dev/null; wait; exit 143' TERM HUP
 	printf 'TAP version 13\n1..%s\n' ${#found[@]} | tee "$out/results.tap"
 	for config in "${found[@]}"; do
-		name=$(basename "${config%/*}") status=0
+		name=$(basename "${config%/*}") status=0 number=$((number + 1))
 		mkdir -p "$out/$name"
 		"$scripts/run" "${config%/*}" "${given[@]}" --seed "$seed" --out "$out/$name" --quiet \
 			>"$out/$name/runner.txt" 2>&1 &
 		child=$!
 		wait "$child" || status=$?
-		suite_report $((++number)) "$name" "$status" "$out/$name/runner.txt" | tee -a "$out/results.tap"
+		suite_report "$number" "$name" "$status" "$out/$name/runner.txt" | tee -a "$out/results.tap"
 		[[ $SUITE_ORDER == *" $status "* ]] || status=$EXIT_SETUP
 		[[ ${SUITE_ORDER#*" $worst"} != *" $status "* ]] || worst=$status
 		[ ! -e "$out/$name/junit.xml" ] || suites+=$(tail -n +2 "$out/$name/junit.xml")$'\n'

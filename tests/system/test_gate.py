@@ -135,7 +135,7 @@ def test_a_timeout_says_what_each_cpu_was_doing_and_keeps_the_ledger(tmp_path, a
     result = Run(tmp_path, tmp_path / "out", "--timeout", 15, "--pcpus", 2, "--parallel")
     assert result.status == 4 and "timeout after 15 s" in result.messages
     places = re.findall(r"^CPU \d is in (a tenant's kernel|the hypervisor)", result.messages, re.M)
-    assert len(places) == 2 and "pcpu_main" in result.messages, result.messages
+    assert len(places) == 2 and re.search("arch_wait_for_interrupt|entry_halt", result.messages), result.messages
     assert result.own("web", "(untagged)", "cpu-clock") > 0
 
 

@@ -47,7 +47,7 @@ def check_installed(home, prefix):
                     env={**OWN_MAKE, "PKG_CONFIG_LIBDIR": str(prefix / "lib/aarch64-linux-gnu/pkgconfig")})
     command("aarch64-linux-gnu-gcc", "-static", "-o", own / "web/example", home / "example.c", *shlex.split(flags))
     printed = unprivileged(home, runner, own)
-    assert re.search(r"[1-9]\d* instructions", printed) and f"pmuv {VERSION}\n" in printed and f"| {VERSION}\n" in printed
+    assert re.search(r"instructions:u [1-9]", printed) and f"pmuv {VERSION}\n" in printed and f"| {VERSION}\n" in printed
     assert f"version {VERSION}," in (home / "pmuvisor-out/own program/hypervisor.log").read_text()
 
 
