@@ -65,7 +65,7 @@ static double compare_floor(const char *event)
 	if (g_str_has_suffix(event, ":u"))
 		usual = 1e4;
 	else if (g_str_equal(event, "hypervisor-clock"))
-		usual = 1e6;
+		usual = 2e6;
 	else if (g_str_equal(event, "cgroup-switches"))
 		usual = 100;
 	return compare_find(compare_floors, event, true, usual);
