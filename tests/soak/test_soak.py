@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ARCHES, Run, built, current
+from harness import ARCHES, Run, built, current, scenario
 
 SECONDS = int(os.environ.setdefault("SOAK_SECONDS", "1200"))
 
@@ -23,3 +23,14 @@ def test_no_hang_no_leak_and_every_sum_intact(arch):
     assert int((result.out / "turns").read_text()) > 10 and "tenant phoenix: boot 2" in result.log("hypervisor")
     for tenant in ("steady", "phoenix"):
         assert not re.search("WARNING: CPU|BUG|Oops", result.log(tenant))
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_two_real_threads_switch_as_fast_as_they_can(arch, tmp_path):
+    current.arch = arch
+    scenario(tmp_path, "[tenant web]\n[tenant other]", "bench none storm switches 2 1 2 300000 same 1")
+    (tmp_path / "other").symlink_to("web")
+    result = Run(tmp_path, tmp_path / "out", "--pcpus", 2, "--parallel")
+    assert result.status == 0, result.messages
+    for tenant in ("web", "other"):
+        assert result.own(tenant, "/storm/0", "cgroup-switches") >= 300000
