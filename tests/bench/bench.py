@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import costs
 import ledger
-from harness import TOP
+from harness import BUILD, TOP
 
 PAGE = TOP / "docs/performance.md"
 
@@ -99,6 +99,18 @@ def publish_costs(found):
         ["x86-64: added per cgroup switch (instructions)", "", (x86["pmuv-two"] - x86["none-two"]) / 8]))
 
 
+def publish_size():
+    def lines(arch):
+        files = [file for folder in ("core", "hv", f"arch/{arch}") for file in (TOP / folder).glob("*.[chS]")]
+        text = re.sub(r"/\*.*?\*/|//[^\n]*", "", "".join(file.read_text() for file in files), flags=re.S)
+        return sum(bool(line.strip()) for line in text.splitlines())
+
+    arches = ["arm64", "x86_64"]
+    publish("size", table(["The hypervisor", "arm64", "x86-64"],
+                          ["`pmuvisor.efi` (KiB)", *((BUILD / arch / "pmuvisor.efi").stat().st_size / 1024 for arch in arches)],
+                          ["Lines", *map(lines, arches)]))
+
+
 def publish_ledger(found):
     publish("ledger", table(
         ["Seconds, unless it says", "Target", "PostgreSQL", "SQLite"],
@@ -117,5 +129,6 @@ if __name__ == "__main__":
             measured = costs.measure(pool)
         (costs.WORK / "costs.json").write_text(json.dumps(measured, indent=1))
         publish_costs(measured)
+        publish_size()
     if "ledger" in parts:
         publish_ledger(ledger.measure())
