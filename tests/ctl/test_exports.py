@@ -126,10 +126,11 @@ class Page(HTMLParser):
 def test_the_report_in_chromium(ledger, card, tmp_path):
     written = pmuvctl("report", "--ledger", ledger, "--rates", card, "--out", tmp_path / "reports").stdout.split()
     assert [os.path.basename(path) for path in written] == ["batch.html", "web.html"]
+    # Chromium can make its sandbox neither as root nor in a container with no privileges.
     document = subprocess.run(
         ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", f"--user-data-dir={tmp_path}/profile",
-         *["--no-sandbox"] * (os.geteuid() == 0), "--dump-dom", f"file://{written[1]}"],
+         *["--no-sandbox"] * (os.geteuid() == 0 or "container" in os.environ), "--dump-dom", f"file://{written[1]}"],
         capture_output=True, encoding="utf-8", timeout=120).stdout
     page = Page(document)
     assert {"Statement for web", "3.00 USD", "24,000,000", *("/" + name for name in NAMES)} <= set(page.texts)
