@@ -34,7 +34,7 @@ lint-module: $(HAVE_LINTERS) $(HAVE_KERNEL)
 	$(Q)$(call build_module,kernel,$(TARGET)/kmod-lint) C=2 CHECK="'$(CURDIR)/tests/tidy-module'"
 
 lint-arch: lint-module $(call tidy,$(ARCH)/hv,$(filter-out $(HOST_LINTED),$(HV_SOURCES) hv/newlib/stubs.c)) \
-	$(call tidy,$(ARCH)/guest,$(wildcard tests/guest/*.c))
+	$(call tidy,$(ARCH)/guest,$(wildcard tests/guest/*.c tests/bare/bare.c tests/bare/$(ARCH)*.c))
 
 lint: lint-text $(call tidy,host,$(HOST_LINTED)) $(call tidy,$(ARCH)/guest,$(wildcard guest-agent/[cl]*/*.c)) ## run the linters
 	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch lint-arch || exit; done

@@ -18,7 +18,7 @@ await_end() {
 	timeout 3 tail --pid="$1" -s 0.05 -f /dev/null || true
 }
 
-# Its arguments are more options.
+# shellcheck disable=SC2120 # inspect.sh gives it more options
 machine_start_qemu() {
 	local command
 

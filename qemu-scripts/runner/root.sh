@@ -53,7 +53,7 @@ root_add_packages() {
 	if config_has "$tenant/root"; then
 		name=debian-$(cksum <<<"${ROOT_DEBIAN[*]} ${wanted[*]}" | cut -d' ' -f1)
 		layout_fetch "$name" "${ROOT_DEBIAN[@]}" "${wanted[@]}"
-		layers+=("$cache/package-$name.cpio")
+		layers+=("$cache/package-$name.cpio" "$built/agent.cpio")
 		return
 	fi
 	for package in "${wanted[@]}"; do
@@ -98,23 +98,19 @@ root_make_disk() {
 }
 
 root_create() {
-	local tenant=$1 layers=() early=("$built/root.cpio")
+	local tenant=$1 layers=() for_boot
 
 	[ "${config_values[$tenant/agent]}" = 0 ] || root_add_module
-	[[ ! -v has_devices[$tenant] || -n $kernel || -z $MACHINE_IOMMU ]] || early+=("$built/drivers.cpio")
-	early+=("${layers[@]}")
-	layers=()
-	root_add_packages "$tenant"
+	[[ ! -v has_devices[$tenant] || -n $kernel || -z $MACHINE_IOMMU ]] || layers+=("$built/drivers.cpio")
 	root_add_identity "$tenant"
+	for_boot=("${layers[@]}")
+	root_add_packages "$tenant"
+	root_add_own "$tenant"
 	if config_has "$tenant/root"; then
-		early+=("${layers[-1]}")
-		layers+=("$built/agent.cpio" "${early[@]:1}")
-		root_add_own "$tenant"
 		root_make_disk "$tenant" "${layers[@]}"
-		layers=()
-	else
-		root_add_own "$tenant"
-		[[ ! -v disk_sizes[$tenant] ]] || root_make_disk "$tenant"
+		layers=("${for_boot[@]}")
+	elif [[ -v disk_sizes[$tenant] ]]; then
+		root_make_disk "$tenant"
 	fi
-	cat "${early[@]}" "${layers[@]}" >"$work/volume/$tenant.initrd"
+	cat "$built/root.cpio" "${layers[@]}" >"$work/volume/$tenant.initrd"
 }

@@ -85,7 +85,8 @@ def test_dma_outside_its_memory_is_logged_and_lands_nowhere_and_a_reboot_resets_
     (tmp_path / "disk").write_bytes((bytes(1001 * 512) + sector).ljust(1 << 20, b"\0"))
     scenario(tmp_path, f"[tenant hostile]\nmemory = 128M\nkernel = {built()}/bare.img\ncmdline = mode=dma\ndisk = disk\n"
              "[tenant web]", "workload hold 7 20000000")
-    ram = ["-m", "1G", "-M", "memory-backend=ram", "-object", f"memory-backend-file,id=ram,size=1G,share=on,mem-path={tmp_path}/ram"]
+    ram = ["-m", "1G", "-M", "memory-backend=ram",
+           "-object", f"memory-backend-file,id=ram,size=1G,share=on,mem-path={tmp_path}/ram"]
     result = Run(tmp_path, tmp_path / "out", *(f"--qemu-option={word}" for word in ram))
     with open(tmp_path / "ram", "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as memory:
         copies = len(re.findall(re.escape(sector[:32]), memory))
