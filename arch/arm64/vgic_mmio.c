@@ -83,15 +83,16 @@ static void vgic_access_state(struct vcpu *vcpu, unsigned int first, uint32_t ma
 	bool pending = word == GIC_SET_PENDING || word == GIC_CLEAR_PENDING;
 	struct vgic_cpu *cpu = &guest_vcpu(vcpu)->vgic;
 	_Atomic uint64_t *state = pending ? &cpu->latched : &cpu->active;
+	_Atomic uint64_t *lines = &guest_tenant(vcpu->tenant)->vgic.lines;
 
 	if (!pending && word != GIC_SET_ACTIVE && word != GIC_CLEAR_ACTIVE)
 		return;
 	if (!access->write) {
-		access->value |=
-			(*state | (pending ? guest_tenant(vcpu->tenant)->vgic.lines : 0)) >> first &
-			mask;
+		access->value |= (*state | (pending ? *lines : 0)) >> first & mask;
 	} else if (word == GIC_CLEAR_PENDING || word == GIC_CLEAR_ACTIVE) {
 		*state &= ~bits;
+		if (pending) /* a level stays for as long as its device holds it */
+			*lines &= ~(bits & VGIC_MESSAGES);
 	} else if (bits) {
 		*state |= bits;
 		sched_wake(vcpu);

@@ -233,8 +233,8 @@ void bare_main(const char *boot_data, unsigned long size)
 	if (contains(boot_data, size, "mode=spin"))
 		for (;;)
 			;
-	if (bare_misdirect_dma && contains(boot_data, size, "mode=dma")) {
-		bare_misdirect_dma();
+	if (bare_misuse_device && contains(boot_data, size, "mode=dma")) {
+		bare_misuse_device();
 		bare_stop(contains(boot_data, size, "PMUV_BOOT=1"));
 	}
 	if (on_kvm || contains(boot_data, size, "mode=null")) {

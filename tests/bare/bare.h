@@ -44,7 +44,7 @@ bool bare_call_keeps_registers(uint64_t call, uint64_t key);
 uint64_t bare_null_call_cost(bool on_kvm);
 
 /* Where tenants have devices. */
-__attribute__((weak)) void bare_misdirect_dma(void);
+__attribute__((weak)) void bare_misuse_device(void);
 
 void bare_check(const char *name, bool holds);
 _Noreturn void bare_stop(bool reboot);

@@ -80,7 +80,7 @@ def test_ports_come_in_from_loopback_and_nothing_goes_out_unasked(tmp_path, onli
 
 
 @arm64_only
-def test_dma_outside_its_memory_is_logged_and_lands_nowhere_and_a_reboot_resets_the_device(tmp_path):
+def test_stray_dma_is_logged_and_lands_nowhere_messages_are_paced_and_a_reboot_resets_the_device(tmp_path):
     sector = os.urandom(512)
     (tmp_path / "disk").write_bytes((bytes(1001 * 512) + sector).ljust(1 << 20, b"\0"))
     scenario(tmp_path, f"[tenant hostile]\nmemory = 128M\nkernel = {built()}/bare.img\ncmdline = mode=dma\ndisk = disk\n"
@@ -93,7 +93,8 @@ def test_dma_outside_its_memory_is_logged_and_lands_nowhere_and_a_reboot_resets_
     (tmp_path / "ram").unlink()
     assert result.status == 0, result.messages
     assert copies == 1, "in its own memory, and nowhere else in the machine's"
-    assert result.log("hostile").splitlines() == ["ok: a device that is reset", "ok: DMA to its own memory"] * 2
+    assert result.log("hostile").splitlines() == 2 * [
+        "ok: a device that is reset", "ok: DMA to its own memory", "ok: a message that is held back", "ok: and comes later"]
     assert "tenant hostile: refused DMA at 0x48000000" in result.log("hypervisor")
     assert result.log("hypervisor").count("refused DMA") < 50
 
