@@ -83,14 +83,14 @@ def publish_costs(found):
         ["Exits, under KVM", "perf", "bperf"],
         ["Per cgroup switch", kvm["perf-two-exits"], kvm["bperf-two-exits"]],
         ["Per read of a running group", kvm["read-one-exits"], None]))
-    two, sixteen, large, x86 = (found[name] for name in ("2-vcpus", "16-vcpus", "large", "x86"))
+    one, two, sixteen, large, x86 = (found[name] for name in ("1-vcpu", "2-vcpus", "16-vcpus", "large", "x86"))
     publish("growth", table(
         ["pmuvisor", "1 vCPU", "1 vCPU, 10,000 cgroups", "2 vCPUs", "16 vCPUs"],
-        ["Bytes per cgroup with one group (1,000 cgroups)", *(run["memory"] for run in (ours, large, two, sixteen))],
-        ["The same, per vCPU (target: 256)", ours["memory"], large["memory"], two["memory"] / 2, sixteen["memory"] / 16],
-        ["Instructions per cgroup, to read all", ours["read-1000"] / 1000, large["read-10000"] / 10000,
+        ["Bytes per cgroup with one group (1,000 cgroups)", *(run["memory"] for run in (one, large, two, sixteen))],
+        ["The same, per vCPU (target: 256)", one["memory"], large["memory"], two["memory"] / 2, sixteen["memory"] / 16],
+        ["Instructions per cgroup, to read all", one["read-1000"] / 1000, large["read-10000"] / 10000,
          two["read-1000"] / 1000, sixteen["read-1000"] / 1000],
-        ["Instructions in a whole cgroup switch", ours["pmuv-two"], ours["pmuv-many"], two["pmuv-two"], sixteen["pmuv-two"]]))
+        ["Instructions in a whole cgroup switch", one["pmuv-two"], ours["pmuv-many"], two["pmuv-two"], sixteen["pmuv-two"]]))
     publish("others", table(
         ["Figure", "Target", "Measured"],
         ["Longest time with no chance to schedule, with 20,000 tags (instructions)", 100000, large["pause"]],

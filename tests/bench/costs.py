@@ -1,5 +1,6 @@
 """What counting costs, in instructions: pmuvisor, and perf and bperf on bare Linux and under KVM."""
 import contextlib
+import math
 import re
 import shutil
 import subprocess
@@ -29,6 +30,11 @@ def switches(counter, label, name, divisor=1):
     return f"bench {counter} {label}-{name} switches {chains} {depth} {tasks} {rounds // divisor} {kind} {parts}"
 
 
+def best_of_three(counter, name, divisor=1):
+    """Now and then, Linux's own switch is some tens of instructions longer for a whole run."""
+    return "\n".join([switches(counter, counter, name, divisor)] * (1 if SWITCHES[name][-1] == "read" else 3))
+
+
 def with_bperf(name):
     chains, depth = SWITCHES[name][:2]
     paths = [f"bperf-{name}/{chain}" + "/0" * level for chain in range(chains) for level in range(depth)]
@@ -45,7 +51,9 @@ def write_job(folder, lines):
 
 
 def results(text):
-    found = {name: float(value) for name, value in re.findall(r"^= (\S+) (\S+)", text, re.M)}
+    found = {}
+    for name, value in re.findall(r"^= (\S+) (\S+)", text, re.M):
+        found[name] = min(float(value), found.get(name, math.inf))
     for name, before, operations, after in re.findall(r"^@ (\S+) 0 (\d+)\s+@ \1 (\d+) (\d+)", text, re.M):
         found[f"{name}-exits"] = (int(after) - int(before)) / int(operations)
     return found
@@ -109,30 +117,30 @@ def on_two_kvm_vcpus(name, lines):
 
 def measure(pool):
     others = [f"bench COUNTER {name} {words}" for name, words in OTHERS.items()]
-    ours = ["rmmod pmuv", *(switches("none", "none", name) for name in SWITCHES if name not in ("many", "thousand")),
+    ours = ["rmmod pmuv", *(best_of_three("none", name) for name in SWITCHES if name not in ("differ", "many", "thousand")),
             "modprobe pmuv", *(line.replace("COUNTER", "pmuv") for line in others), "bench pmuv tick ticks",
             "bench pmuv read-prepared reads 1 1000 prepared",
-            *(switches("pmuv", "pmuv", name) for name in SWITCHES)]
-    peers = [*(switches("none", "none", name, 5) for name in ("two", "inside", "deep")), "bench none tick ticks",
+            *(best_of_three("pmuv", name) for name in SWITCHES)]
+    peers = [*(best_of_three("none", name, 5) for name in ("two", "inside", "deep")), "bench none tick ticks",
              *(line.replace("COUNTER", "perf") for line in others),
              *(switches("perf", "perf", name, 20) for name in PEER_SWITCHES),
              *(with_bperf(name) for name in ("two", "inside", "deep", "thousand"))]
     # Linux boots very slowly with two of KVM's vCPUs on one CPU, so there the second starts late.
     wakeups = ["echo 1 >/sys/devices/system/cpu/cpu1/online", "bench none wakeup wakeups"]
-    scaled = ["bench pmuv memory memory 1000", switches("pmuv", "pmuv", "two"), "bench pmuv read-1000 reads 1000 10"]
+    scaled = ["bench pmuv memory memory 1000", best_of_three("pmuv", "two"), "bench pmuv read-1000 reads 1000 10"]
     runs = {
         "kvm-2": (on_two_kvm_vcpus, wakeups),
         "kvm": (on_linux, peers, 1, True), "pmuvisor": (on_pmuvisor, ours), "bare": (on_linux, peers),
         "large": (on_pmuvisor, ["bench pmuv memory memory 10000", "bench pmuv read-10000 reads 10000 3"],
                   "max_tags = 30000"),
+        "1-vcpu": (on_pmuvisor, scaled),
         "2-vcpus": (on_pmuvisor, scaled + wakeups, "vcpus = 2"), "16-vcpus": (on_pmuvisor, scaled, "vcpus = 16"),
         "multiplexing": (on_pmuvisor, ["bench pmuv share share"], "", "counters = 3"),
         "null": (on_pmuvisor, [], f"kernel = {ARM}/bare.img\ncmdline = mode=null"),
         "bare-2": (on_linux, wakeups, 2),
         # OVMF takes too long at one instruction a nanosecond, so here each takes 8.
-        "x86": (on_pmuvisor, ["rmmod pmuv", switches("none", "none", "two", 5), "modprobe pmuv",
-                              switches("pmuv", "pmuv", "two", 5)], "", "", "x86_64",
-                ("--qemu-option=-icount", "--qemu-option=shift=3,sleep=off")),
+        "x86": (on_pmuvisor, ["rmmod pmuv", best_of_three("none", "two", 5), "modprobe pmuv", best_of_three("pmuv", "two", 5)],
+                "", "", "x86_64", ("--qemu-option=-icount", "--qemu-option=shift=3,sleep=off")),
     }
     futures = {name: pool.submit(function, name, *arguments) for name, (function, *arguments) in runs.items()}
     return {name: future.result() for name, future in futures.items()}
