@@ -6,6 +6,7 @@
 
 #include "abi/frame.h"
 #include "abi/operator.h"
+#include "core/pmu.h"
 #include "hv/arch.h"
 #include "hv/config.h"
 #include "hv/log.h"
@@ -27,6 +28,7 @@ static struct {
 	struct frame_encoder encoder;
 	size_t request_size; /* 0 unless one is being served */
 	size_t reply_size;
+	struct share *payer; /* for the reply, if any */
 	_Alignas(uint64_t) struct pmuv_op_message request, reply;
 } channel;
 
@@ -83,10 +85,10 @@ static bool channel_receive(void)
 
 static void channel_serve(void)
 {
-	long size = operator_serve(&channel.request,
-				   channel.request_size - sizeof(struct pmuv_op_header),
-				   &channel.reply);
+	size_t body_size = channel.request_size - sizeof(struct pmuv_op_header);
+	long size = operator_serve(&channel.request, body_size, &channel.reply);
 
+	channel.payer = operator_payer(&channel.request, body_size);
 	if (size == -EAGAIN)
 		return;
 	channel.request_size = 0;
@@ -97,6 +99,7 @@ static void channel_serve(void)
 static bool channel_send(void)
 {
 	struct channel_buffer *out = &channel.out;
+	uint64_t start = pmu_clock();
 	size_t sent;
 
 	if (out->start == out->end) {
@@ -106,6 +109,8 @@ static bool channel_send(void)
 	sent = channel.serial->write(channel.serial, out->bytes + out->start,
 				     out->end - out->start);
 	out->start += sent;
+	if (channel.payer)
+		sched_charge(channel.payer, pmu_clock() - start);
 	return sent;
 }
 

@@ -205,3 +205,13 @@ long operator_serve(const struct pmuv_op_message *request, size_t size,
 	}
 	return handler->serve(&call);
 }
+
+struct share *operator_payer(const struct pmuv_op_message *request, size_t size)
+{
+	const struct pmuv_op_target *target = (const void *)request->body;
+
+	if (request->header.type != PMUV_OP_CONSOLE_READ || size < OPERATOR_TARGET ||
+	    target->index >= host.config.tenant_count)
+		return NULL;
+	return &host.tenants[target->index]->share;
+}

@@ -45,6 +45,13 @@ void sched_set_weight(struct share *share, unsigned int weight)
 	lock_release(&sched.lock);
 }
 
+void sched_charge(struct share *share, uint64_t ns)
+{
+	lock_take(&sched.lock);
+	share->virtual_time += ns / share->weight;
+	lock_release(&sched.lock);
+}
+
 void sched_cut_slice(struct pcpu *pcpu, uint64_t ns)
 {
 	pcpu->sched.slice_end = min_u64(pcpu->sched.slice_end, pmu_clock() + ns);

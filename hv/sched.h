@@ -38,6 +38,9 @@ struct sched_pcpu {
 void sched_init_share(struct share *share, unsigned int weight);
 void sched_set_weight(struct share *share, unsigned int weight);
 
+/* Count @ns that were spent for a tenant, outside its vCPUs' turns, against its share. */
+void sched_charge(struct share *share, uint64_t ns);
+
 /* Queue a vCPU that is off. */
 void sched_start(struct vcpu *vcpu);
 

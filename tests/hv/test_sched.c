@@ -2,6 +2,8 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
+#include "abi/frame.h"
+#include "hv/channel.h"
 #include "hv/time.h"
 #include "tests/fake/machine.h"
 
@@ -63,6 +65,60 @@ Test(sched, a_tenant_gains_nothing_by_sleeping_briefly)
 	fake.after_exit = sleep_often;
 	run_for(2 * NS_PER_SECOND);
 	cr_assert_geq(ran[1][0], 980 * NS_PER_MS);
+}
+
+static struct frame_encoder asking;
+
+static size_t slow_line_read(struct serial *serial, uint8_t *bytes, size_t room)
+{
+	return frame_encode(&asking, bytes, room);
+}
+
+static size_t slow_line_write(struct serial *serial, const uint8_t *bytes, size_t size)
+{
+	fake_pmu.now += 2 * NS_PER_MS;
+	return size;
+}
+
+static void slow_line_nothing(struct serial *serial)
+{
+}
+
+/* For one second, of which the replies take a fifth. */
+static void ask_about_the_first_tenant(uint8_t type)
+{
+	static struct serial line = { slow_line_nothing, slow_line_nothing, slow_line_read,
+				      slow_line_write };
+	static struct pmuv_op_message request;
+	uint64_t start = pmu_clock();
+
+	channel_init(&line);
+	for (uint32_t id = 1; id <= 100; id++) {
+		request.header = (struct pmuv_op_header){ PMUV_OP_VERSION, type, 0, id };
+		asking = frame_encoder(&request,
+				       sizeof(request.header) + sizeof(struct pmuv_op_target));
+		while (channel_step())
+			;
+		channel_interrupt();
+		while (pmu_clock() < start + id * 10 * NS_PER_MS)
+			fake_take_turn();
+	}
+}
+
+Test(sched, sending_a_tenants_console_comes_out_of_its_share)
+{
+	boot_all_vcpus("[tenant a]\nmemory = 2M\n[tenant b]\nmemory = 2M");
+	ask_about_the_first_tenant(PMUV_OP_CONSOLE_READ);
+	cr_assert_float_eq((double)ran[0][0], 3e8, 1e7);
+	cr_assert_float_eq((double)ran[1][0], 5e8, 1e7);
+}
+
+Test(sched, the_operators_own_questions_cost_all_tenants_alike)
+{
+	boot_all_vcpus("[tenant a]\nmemory = 2M\n[tenant b]\nmemory = 2M");
+	ask_about_the_first_tenant(PMUV_OP_TENANT);
+	cr_assert_float_eq((double)ran[0][0], 4e8, 1e7);
+	cr_assert_float_eq((double)ran[1][0], 4e8, 1e7);
 }
 
 static void sleep_a_second(struct vcpu *vcpu)
