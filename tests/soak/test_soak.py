@@ -34,3 +34,14 @@ def test_two_real_threads_switch_as_fast_as_they_can(arch, tmp_path):
     assert result.status == 0, result.messages
     for tenant in ("web", "other"):
         assert result.own(tenant, "/storm/0", "cgroup-switches") >= 300000
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_a_kernel_patches_the_text_that_its_other_vcpus_run(arch, tmp_path):
+    current.arch = arch
+    scenario(tmp_path, "[tenant web]\nvcpus = 3", """
+        for _ in 1 2; do (while :; do usleep 100; done) & done
+        for turn in $(seq 2000); do echo $((turn % 2)) >/proc/sys/kernel/sched_schedstats; done""")
+    result = Run(tmp_path, tmp_path / "out", "--pcpus", 3, "--parallel", "--timeout", 900)
+    assert result.status == 0, result.messages
+    assert not re.search("BUG|Oops", result.log("web"))
