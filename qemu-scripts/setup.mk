@@ -7,7 +7,10 @@ HAVE_KERNEL := $(DEBIAN)/kernel.done
 $(BUILD)/have-%-packages: qemu-scripts/packages
 	$(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $* && touch $@
 
-$(HAVE_DEBIAN): | $(HAVE_TOOLS) $(BUILD)/have-$(ARCH)-packages
+# Every other set of packages adds to the build's.
+$(patsubst %,$(BUILD)/have-%-packages,$(ARCH) test lint deb bench): | $(HAVE_TOOLS)
+
+$(HAVE_DEBIAN): | $(BUILD)/have-$(ARCH)-packages
 	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
 		libncurses-dev ncurses-base libncursesw6 libtinfo6
 	$(Q)mkdir $(DEBIAN)/base/newlib

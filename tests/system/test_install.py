@@ -119,3 +119,10 @@ def test_off_debian_make_hands_its_goals_to_an_unprivileged_container(tmp_path, 
     calls = {line.split()[0]: line for line in (tmp_path / "calls").read_text().splitlines()}
     assert "packaging/Containerfile" in calls["build"] and calls["run"].endswith(" make run ARCH=x86_64")
     assert "--cap-drop=ALL" in calls["run"] and "--user" in calls["run"] and "--privileged" not in calls["run"]
+
+
+@arm64_only
+@pytest.mark.parametrize("goal", ["fuzz", "test-units", "lint", "{}/have-deb-packages", "{}/x86_64/qemu-system-x86_64"])
+def test_any_goal_can_be_the_first_on_a_new_machine(tmp_path, goal):
+    plan = command("make", "-C", TOP, "-n", "-j1", "ARCH=x86_64", f"BUILD={tmp_path}", goal.format(tmp_path), "MAKE=:")
+    assert re.findall(r"install-packages (\w+)", plan)[0] == "build"
