@@ -4,11 +4,14 @@ HAVE_TOOLS := $(BUILD)/have-build-packages
 HAVE_DEBIAN := $(DEBIAN)/base.done
 HAVE_KERNEL := $(DEBIAN)/kernel.done
 
-$(BUILD)/have-%-packages: qemu-scripts/packages
-	$(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $* && touch $@
+install_packages = $(Q)mkdir -p $(@D) && flock $(BUILD)/apt.lock qemu-scripts/install-packages $(1) && touch $@
+
+$(HAVE_TOOLS): qemu-scripts/packages
+	$(call install_packages,build)
 
 # Every other set of packages adds to the build's.
-$(patsubst %,$(BUILD)/have-%-packages,$(ARCH) test lint deb bench): | $(HAVE_TOOLS)
+$(BUILD)/have-%-packages: qemu-scripts/packages | $(HAVE_TOOLS)
+	$(call install_packages,$*)
 
 $(HAVE_DEBIAN): | $(BUILD)/have-$(ARCH)-packages
 	$(Q)qemu-scripts/unpack-packages $(DEBIAN_ARCH) $(DEBIAN)/base gnu-efi newlib-source busybox-static \
