@@ -7,6 +7,8 @@
 #ifndef HV_UEFI_MM_RAM_H
 #define HV_UEFI_MM_RAM_H
 
+#include <stdatomic.h>
+
 #include "hv/uefi/mm/wipe.h"
 
 /* All zeros is RAM of no size. */
@@ -47,16 +49,30 @@ static inline void *ram_object(const struct ram *ram, uint64_t offset, uint64_t 
 	return ram_is_one_piece(ram, offset, size) ? ram_at(ram, offset) : NULL;
 }
 
+/*
+ * Copy a range, or return false unless it is one piece. With a small constant @size this calls no
+ * function, so a fast hypercall may use it.
+ */
+static ALWAYS_INLINE bool ram_read_piece(const struct ram *ram, uint64_t offset, void *copy,
+					 size_t size)
+{
+	if (unlikely(!ram_is_one_piece(ram, offset, size)))
+		return false;
+	memcpy(copy, ram_at(ram, offset), size);
+	/* Without this, the compiler may read the guest's memory again in place of the copy. */
+	atomic_signal_fence(memory_order_seq_cst);
+	return true;
+}
+
 /* For ram_read() and ram_write(): copy a range that is not inside one large page. */
 int ram_copy_pieces(const struct ram *ram, uint64_t offset, char *buffer, size_t size, bool to_ram);
 
 /* These copy any range. Each fails with -EFAULT, and copies nothing, unless all of it is RAM. */
 static inline int ram_read(const struct ram *ram, uint64_t offset, void *copy, size_t size)
 {
-	if (unlikely(!ram_is_one_piece(ram, offset, size)))
-		return ram_copy_pieces(ram, offset, copy, size, false);
-	memcpy(copy, ram_at(ram, offset), size);
-	return 0;
+	if (ram_read_piece(ram, offset, copy, size))
+		return 0;
+	return ram_copy_pieces(ram, offset, copy, size, false);
 }
 
 static inline int ram_write(const struct ram *ram, uint64_t offset, const void *data, size_t size)

@@ -48,11 +48,8 @@ size_t host_tenant_peak_memory(struct service_tenant *tenant)
 int host_copy_from_guest(struct service_vcpu *vcpu, void *copy, uint64_t address, size_t size)
 {
 	const struct tenant *tenant = tenant_of(vcpu->tenant);
-	int error = ram_read(&tenant->ram, address - tenant->memory_base, copy, size);
 
-	/* Without this, the compiler may read the guest's memory again in place of the copy. */
-	atomic_signal_fence(memory_order_seq_cst);
-	return error;
+	return ram_read(&tenant->ram, address - tenant->memory_base, copy, size);
 }
 
 int host_copy_to_guest(struct service_vcpu *vcpu, uint64_t address, const void *data, size_t size)

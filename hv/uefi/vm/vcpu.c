@@ -78,21 +78,6 @@ void vcpu_begin_hypercall(struct vcpu *vcpu, uint64_t call, const uint64_t argum
 	vcpu->work = vcpu_step_hypercall;
 }
 
-/*
- * Copy a small object from the guest, or return false unless the object lies in one large page.
- * host_copy_from_guest() can reach memcpy() itself, which a fast hypercall must not call.
- */
-static ALWAYS_INLINE bool vcpu_fetch(const struct tenant *tenant, void *copy, uint64_t address,
-				     size_t size)
-{
-	if (!ram_is_one_piece(&tenant->ram, address - tenant->memory_base, size))
-		return false;
-	memcpy(copy, ram_at(&tenant->ram, address - tenant->memory_base), size);
-	/* Without this, the compiler may read the guest's memory again in place of the copy. */
-	atomic_signal_fence(memory_order_seq_cst);
-	return true;
-}
-
 INLINE_CALLEES size_t vcpu_peek(struct vcpu *vcpu, uint64_t address)
 {
 	const struct tenant *tenant = vcpu->tenant;
@@ -100,11 +85,13 @@ INLINE_CALLEES size_t vcpu_peek(struct vcpu *vcpu, uint64_t address)
 	struct pmuv_read request;
 	struct pmuv_item item;
 
-	if (!vcpu_fetch(tenant, &request, address, sizeof(request)) || request.item_count != 1 ||
-	    request.flags || request.reserved || request.vcpus ||
+	if (!ram_read_piece(&tenant->ram, address - tenant->memory_base, &request,
+			    sizeof(request)) ||
+	    request.item_count != 1 || request.flags || request.reserved || request.vcpus ||
 	    request.readings % sizeof(uint64_t))
 		return 0;
-	if (!vcpu_fetch(tenant, &item, request.items, sizeof(item)) ||
+	if (!ram_read_piece(&tenant->ram, request.items - tenant->memory_base, &item,
+			    sizeof(item)) ||
 	    item.type != PMUV_ITEM_GROUP || item.reserved)
 		return 0;
 	reading = ram_object(&tenant->ram, request.readings - tenant->memory_base,
@@ -116,16 +103,12 @@ INLINE_CALLEES size_t vcpu_peek(struct vcpu *vcpu, uint64_t address)
 
 bool vcpu_read_and_resume(struct vcpu *vcpu, uint64_t request)
 {
-	long result;
-
 	core_vcpu_stop(vcpu->service.core);
 	hypercall_begin(&vcpu->service, PMUV_CALL_READ, (uint64_t[3]){ request });
-	result = hypercall_step(&vcpu->service);
-	if (unlikely(result == -EAGAIN)) {
+	if (unlikely(vcpu_step_hypercall(vcpu))) {
 		vcpu->work = vcpu_step_hypercall;
 		return false;
 	}
-	arch_vcpu_set_result(vcpu, result);
 	return core_vcpu_resume(vcpu->service.core);
 }
 
