@@ -52,7 +52,9 @@ else
 include arch/$(ARCH)/rules.mk packaging/setup.mk
 include hv/uefi/rules.mk guest-agent/rules.mk ctl/rules.mk
 include qemu-scripts/rules.mk hv/kvm/rules.mk packaging/rules.mk tests/rules.mk tests/bench/rules.mk tests/kvm/rules.mk tests/hardening.mk tests/released.mk tests/kernels/rules.mk tests/lint.mk
--include $(shell find $(BUILD) \( -name debian -o -name servers -o -name qemu-10 -o -name released \) -prune -o -name '*.d' -type f -print 2>/dev/null)
+# Another make may be writing the other architecture's dependency files.
+OTHER_TARGETS := $(filter-out $(TARGET),$(patsubst arch/%,$(BUILD)/%,$(wildcard arch/*)))
+-include $(shell find $(BUILD) \( $(OTHER_TARGETS:%=-path % -o) -name debian -o -name servers -o -name qemu-10 -o -name released \) -prune -o -name '*.d' -type f -print 2>/dev/null)
 endif
 
 clean: ## remove all that was built or downloaded

@@ -86,11 +86,20 @@ test-needs: $(if $(filter x86_64,$(ARCH)),$(TARGET)/package-systemd.cpio)
 test-needs: $(BUILD)/qemu-10.done test-guest $(TARGET)/oops/oops.ko $(TARGET)/package-linux-perf.cpio $(DEBIAN)/kernel-6.12.done
 	@:
 
+# The architectures are built side by side, as each often waits for a download. What both of them need is built first.
+TEST_NEEDS_OF_ARCHES := $(addprefix test-needs-of-,$(ARCHES))
+.PHONY: test-needs-shared $(TEST_NEEDS_OF_ARCHES)
+test-needs-shared: runner-tools released-host $(BUILD)/qemu-10.done
+	@:
+
+$(TEST_NEEDS_OF_ARCHES): test-needs-of-%: test-needs-shared
+	$(Q)$(MAKE) ARCH=$* test-needs
+
 test-units: $(CHECKED) ## only the tests of core/ and hv/, on the host
 	$(Q)for suite in $(filter $(BUILD)/checked/bin/test-%,$(CHECKED)); do $$suite --timeout 1500 || exit; done
 
-test: test-units $(BUILD)/servers.done $(BUILD)/have-deb-packages ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
-	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch test-needs || exit; done
+test: test-units test-needs-shared $(BUILD)/servers.done $(BUILD)/have-deb-packages ## those, pmuvctl's and the scenarios; ARCH= and ONLY=WORD narrow it
+	$(Q)$(MAKE) $(TEST_NEEDS_OF_ARCHES)
 	$(Q)ARCHES='$(ARCHES)' $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests/system tests/kvm tests/ctl tests/runner $(if $(ONLY),-k '$(ONLY)')
 
 test-all: export ALL_TESTS := yes

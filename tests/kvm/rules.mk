@@ -21,7 +21,7 @@ test-needs-kvm: runner-kvm $(KVM)/test-root/usr/bin/tiny-guest
 test-needs: test-needs-kvm $(addprefix $(KVM)/6.12/,pmuvisor.ko vmlinuz drivers.cpio)
 
 test-kvm: $(CHECKED) $(BUILD)/have-deb-packages ## the long tests of the KVM host, and the scenarios on it; ONLY=WORD narrows it
-	$(Q)for arch in $(ARCHES); do $(MAKE) ARCH=$$arch test-needs || exit; done
+	$(Q)$(MAKE) $(TEST_NEEDS_OF_ARCHES)
 	$(Q)ARCHES='$(ARCHES)' HYPERVISOR=kvm $(PYTHON) -m pytest -q -n 2 --dist loadgroup tests/kvm tests/system \
 		$(if $(ONLY),-k '$(ONLY)')
 

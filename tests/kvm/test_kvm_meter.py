@@ -8,7 +8,7 @@ LOOPS = {("web", "/shop/cart"): 300_000_000, ("web", "/shop/search"): 170_000_00
          ("batch", "/sort"): 250_000_000, ("batch", "/hash"): 110_000_000}
 
 
-@pytest.fixture(params=[pytest.param("6.1", marks=long_on_x86), "6.12",
+@pytest.fixture(params=[*(pytest.param(kernel, marks=long_on_x86) for kernel in ("6.1", "6.12")),
                         *(pytest.param(kernel, marks=long) for kernel in ("newest", "debug"))])
 def meter(request):
     return on_kvm("meter", request.param)

@@ -5,8 +5,8 @@ import re
 # The x86-64 emulator runs a guest of ours several times slower than the arm64 one. The code above the ports is the same.
 SLOW_ON = {
     "x86_64": ["test_cli.py", "test_hierarchy.py", "test_hotplug.py.*parallel", "test_manage.py", "test_module.py",
-               "test_perf.py", "test_sampling.py", "its_share.*samples", "test_stat.py", r"test_meter.py(?!.*within_100.*-1\])"],
-    "arm64": ["pass_lintian", "make_install_from_a_clone", "the_cloud_example", "ten_unchanged_runs"],
+               "test_perf.py", "test_sampling.py", "its_share", "test_stat.py", r"test_meter.py(?!.*within_100.*-1\])"],
+    "arm64": ["pass_lintian", "make_install_from_a_clone", "the_cloud_example", "a_units_cpu_clock", "ten_unchanged_runs"],
 }
 
 
