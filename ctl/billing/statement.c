@@ -66,6 +66,8 @@ void statement_choose(struct statement *statement)
 		statement->period = statement_chosen_month();
 	if (statement->period.since > statement->period.until)
 		ctl_die_usage("the period ends before it starts");
+	if (calendar_is_empty(statement->period))
+		ctl_warn("the period is empty, because it ends just before --to");
 }
 
 static void statement_add_event(struct statement *statement, const char *event)

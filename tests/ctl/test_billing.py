@@ -66,6 +66,14 @@ def test_adjacent_periods_add_up_exactly_and_a_split_is_marked(ledger, host):
     assert not any(row["note"] for row in parts[0]) and {row["note"] for row in parts[1]} == {"split"}
 
 
+def test_a_period_from_a_day_to_the_same_day_is_said_to_be_empty(ledger, host):
+    hourly(host, ledger, range(2))
+    same, following = (pmuvctl("usage", "--ledger", ledger, "--from", "2026-03-01", "--to", until)
+                       for until in ("2026-03-01", "2026-03-02"))
+    assert "the period is empty" in same.stderr and "web" not in same.stdout
+    assert not following.stderr and "web" in following.stdout
+
+
 def test_every_view_has_the_same_total_and_a_pod_is_billed_once(ledger, host, card):
     card.write_text(CARD.replace(",3,", ",8,") + "vcpu-online,1E9,0.5,USD\nmemory-held,1000,0.25,USD\n")
     host.work(f"{POD}/{'a' * 64}", 1000)
