@@ -25,6 +25,8 @@ NO_INTERPRETER = re.compile(r"pmuv-job: there is no (.*)")
 OUT = "pmuv-out: "
 # After a job has ended, init and the kernel print lines that say nothing about the job.
 POWER_DOWN = re.compile(r"\[ *\d+\.\d+\] reboot: Power down$")
+# The shell asks for the cursor's place at each prompt, and init starts its lines with a carriage return. The log keeps both.
+CURSOR_CONTROL = re.compile(r"\x1b\[6n\r?|^\r")
 OVERWRITTEN = re.compile(r"\[\d+ bytes were overwritten before they were read\]")
 
 
@@ -74,7 +76,7 @@ class Job:
         if marker and not line:
             return
         if self.echo:
-            show(printable(f"{self.name:>8} | {line}".replace("\t", " ")))
+            show(printable(f"{self.name:>8} | {CURSOR_CONTROL.sub('', line)}".replace("\t", " ")))
         if found := ENDED.search(line):
             self.exit_status = int(found[1])
             # The job's last line may have had no line feed.

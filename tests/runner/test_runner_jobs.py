@@ -52,6 +52,12 @@ def test_a_failure_carries_the_jobs_last_lines_and_nothing_else(tmp_path):
     assert follow(tmp_path, console).verdict(TenantState.OFF).last_lines == [*map(str, range(80, 99)), "no line feed"]
 
 
+def test_a_prompt_and_inits_messages_are_echoed_without_their_cursor_control(tmp_path, capsys):
+    follow(tmp_path, b"web# \x1b[6nls\nweb# \x1b[6n\rgoing down\n\rSent SIGTERM\n1%\r2%\n", echo=True)
+    assert [line.removeprefix("     web | ") for line in capsys.readouterr().out.splitlines()] == [
+        "web# ls", "web# going down", "Sent SIGTERM", r"1%\x0d2%"]
+
+
 def test_a_jobs_output_stays_text_on_the_terminal_and_in_junit_and_tap(tmp_path, capsys):
     job = follow(tmp_path, STARTED + b"\x1b[2J<a>&]]>\x00\xff\xef\xbf\xbf \xc3\xa9\nok 7 - forged\n" + ended(1), echo=True)
     results = Results("a <b>", tmp_path)
