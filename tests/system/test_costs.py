@@ -6,7 +6,7 @@ from harness import Run, arm64_only, built, scenario
 # Instructions for one hypercall from the bare-metal guest, including the guest's own loop, on a CPU that gets no mitigation.
 # A read of one group is a peek, and a batch of two stops and folds the vCPU.
 # Lower a figure when you make its hypercall cheaper.
-RECORDED = {"null": 25, "switch": 113, "read": 349, "batch": 930}
+RECORDED = {"null": 25, "switch": 113, "read": 336, "batch": 930}
 
 
 @arm64_only
