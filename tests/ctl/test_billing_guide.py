@@ -48,7 +48,7 @@ SHELL=/bin/bash script -qec "${{command[*]@Q}}" /dev/null | tr -d '\\r'
         collect(f"2026-03-{day + 1:02} 00:00:00" if day < 31 else "2026-04-01 00:00:00")
     host.wait_until("2026-04-01 00:01:00")
     guides.run(guides.commands("docs/billing.md"), tmp_path, exact=True,
-               env=guides.environment(clock.parent, NOW="2026-04-01 00:01:00", CHANNEL=host.channel))
+               env=guides.environment(clock.parent, NOW="2026-04-01 00:01:00"))
 
     browser = Browser(tmp_path / "profile")
     try:
