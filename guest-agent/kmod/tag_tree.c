@@ -50,7 +50,10 @@ static u32 tree_max_tags;
 static void tree_catch_up(struct work_struct *work);
 static DECLARE_WORK(tree_work, tree_catch_up);
 
-/* All descendants of a refused cgroup are refused too, so a binary search finds the boundary. */
+/*
+ * All descendants of a refused cgroup are refused too, so the levels have one boundary. An
+ * exponential search from the root finds it, at a cost that does not grow with the depth below it.
+ */
 int pmuv_tag_tree_nearest(struct cgroup *cgroup)
 {
 	int tagged = 0, refused = cgroup->level;
@@ -58,12 +61,12 @@ int pmuv_tag_tree_nearest(struct cgroup *cgroup)
 	if (!xa_load(&tree_refused, cgroup_id(cgroup)))
 		return cgroup->level;
 	while (refused - tagged > 1) {
-		int middle = (tagged + refused) / 2;
+		int level = min(2 * tagged + 1, (tagged + refused) / 2);
 
-		if (xa_load(&tree_refused, pmuv_tag_key_at(cgroup, middle)))
-			refused = middle;
+		if (xa_load(&tree_refused, pmuv_tag_key_at(cgroup, level)))
+			refused = level;
 		else
-			tagged = middle;
+			tagged = level;
 	}
 	return tagged;
 }
