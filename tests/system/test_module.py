@@ -11,7 +11,8 @@ from harness import Run, arm64_only, built, counts, exact, rows, run, scenario, 
 def result(arch):
     """Debian's Linux 6.1 has kexec_file_load(2) on x86-64 only, so only that tenant gets a kernel to restart into."""
     if arch == "arm64":
-        return run("module")
+        # The collector comes in real time, so it would move the guest's ticks, and with them the cost of a switch.
+        return run("module", "--collect-at-end")
     overlay = built() / "results/own-kernel"
     overlay.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(built() / "vmlinuz", overlay / "vmlinuz")
