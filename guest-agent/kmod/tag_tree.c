@@ -51,8 +51,8 @@ static void tree_catch_up(struct work_struct *work);
 static DECLARE_WORK(tree_work, tree_catch_up);
 
 /*
- * All descendants of a refused cgroup are refused too, so the levels have one boundary. An
- * exponential search from the root finds it, at a cost that does not grow with the depth below it.
+ * All descendants of a refused cgroup are refused too. An exponential search from the root finds
+ * the last tagged level, at a cost that does not grow with the number of refused levels.
  */
 int pmuv_tag_tree_nearest(struct cgroup *cgroup)
 {

@@ -50,8 +50,8 @@ static inline void *ram_object(const struct ram *ram, uint64_t offset, uint64_t 
 }
 
 /*
- * Copy a range, or return false unless it is one piece. With a small constant @size this calls no
- * function, so a fast hypercall may use it.
+ * Copy a range, or return false unless the range is one piece. With a small constant @size the
+ * copy calls no function, so a fast hypercall may use ram_read_piece().
  */
 static ALWAYS_INLINE bool ram_read_piece(const struct ram *ram, uint64_t offset, void *copy,
 					 size_t size)
